@@ -1,0 +1,63 @@
+"""The exact search for an assignment that the greedy walk missed."""
+
+from placeable_plugin.core.packing.backtracking import backtrack
+from placeable_plugin.core.packing.bounds import impossible
+from placeable_plugin.core.packing.model import build
+from placeable_plugin.core.packing.problem import (
+    Apart,
+    Budget,
+    Key,
+    Kind,
+    Limit,
+    Option,
+    Problem,
+    Result,
+    Together,
+)
+from placeable_plugin.core.packing.survey import survey
+
+__all__ = [
+    "STEPS",
+    "Apart",
+    "Key",
+    "Kind",
+    "Limit",
+    "Option",
+    "Problem",
+    "Result",
+    "Together",
+    "search",
+]
+
+STEPS = 10_000_000
+
+# The most options, of all kinds together, that the search works with.
+_OPTIONS = 40_000
+
+
+def search(problem: Problem, steps: int = STEPS) -> Result:
+    """Place every member, prove that impossible, or give up after ``steps``."""
+    budget = Budget(steps)
+    members = sum(kind.count for kind in problem.kinds)
+    assignment: list[list[Option]] = [[] for _ in problem.kinds]
+    if not members:
+        return Result(assignment, proven=True)
+
+    # A kind with more options than the set has members is seldom the trouble,
+    # so the first look reads no further than that.
+    most = _OPTIONS // len(problem.kinds) + 1
+    for depth in sorted({min(members + 1, most), most}):
+        surveyed = survey(problem, depth, budget)
+        if impossible(surveyed, budget):
+            return Result(None, proven=True)
+        if not surveyed.cut:
+            break
+
+    model = build(surveyed, budget)
+    packing, proven = backtrack(model, budget)
+    if packing is None:
+        return Result(None, proven)
+    for piece, way in packing:
+        for index, option in zip(piece.kinds, way.options, strict=True):
+            assignment[index].append(option)
+    return Result(assignment, proven=True)
