@@ -1,0 +1,7 @@
+"""The backends, by name."""
+
+from placeable_plugin.sandbox.backend import Backend
+from placeable_plugin.sandbox.embedded import Embedded
+from placeable_plugin.sandbox.servers import Servers
+
+BACKENDS: dict[str, type[Backend]] = {"embedded": Embedded, "servers": Servers}

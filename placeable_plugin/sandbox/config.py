@@ -1,0 +1,201 @@
+"""The files under ``etc/``. They alone switch the plugin on."""
+
+import functools
+import importlib.metadata
+import json
+import re
+import subprocess
+import sys
+
+import yaml
+
+from placeable_plugin.sandbox import accounts, ini
+from placeable_plugin.sandbox.backend import Backend
+from placeable_plugin.sandbox.site import HOST, PCI_DEVICE, Site, cell_database
+
+CLOUDS = ("admin", "tenant-a", "tenant-b")
+TOKEN_LIFETIME = 30 * 24 * 3600
+NOVA_FILTERS = "nova.scheduler.filters.all_filters"
+PLUGIN_FILTERS = "placeable_plugin.scheduler.loader.all_filters"
+PLUGIN_FILTER = "PlaceableFilter"
+
+
+def files(backend: Backend) -> dict[str, str]:
+    """The text of each file, by its name."""
+    stock = backend.site.settings.stock
+    placement = "placement.wsgi.api" if stock else "placeable_plugin.ledger.wsgi"
+    sections = {
+        "keystone.conf": _keystone(backend),
+        "glance-api.conf": _glance(backend),
+        "placement.conf": _placement(backend),
+        "placement-uwsgi.ini": _wsgi(placement),
+        "nova.conf": _nova(backend),
+        "nova-api-uwsgi.ini": _wsgi("nova.wsgi.osapi_compute"),
+    }
+    paste = _shipped("nova", "api-paste.ini")
+    if not stock:
+        paste = re.sub(r"(?m)^(\w+ *=.* keystonecontext) ", r"\1 placeable ", paste)
+        paste += "\n[filter:placeable]\nuse = egg:placeable-plugin#placeable\n"
+    return {
+        **{name: ini.render(each) for name, each in sections.items()},
+        "api-paste.ini": paste,
+        "glance-api-paste.ini": _shipped("glance", "glance-api-paste.ini"),
+        **backend.files(),
+    }
+
+
+def clouds_yaml(site: Site) -> str:
+    clouds = {
+        name: {"auth": _login(site, name), "region_name": accounts.REGION}
+        for name in CLOUDS
+    }
+    return yaml.safe_dump({"clouds": clouds})
+
+
+@functools.cache
+def _shipped(package: str, name: str) -> str:
+    paths = importlib.metadata.files(package) or []
+    return next(p for p in paths if p.match(f"etc/{package}/{name}")).read_text()
+
+
+@functools.cache
+def _default_filters() -> str:
+    # Running just this file spares the caller the import of Nova.
+    path = importlib.metadata.distribution("nova").locate_file("nova/conf/scheduler.py")
+    script = (
+        "import runpy, sys;"
+        "options = runpy.run_path(sys.argv[1])['filter_scheduler_opts'];"
+        "print(*next(o.default for o in options if o.name == 'enabled_filters'))"
+    )
+    names = subprocess.check_output([sys.executable, "-c", script, str(path)])
+    return ",".join(names.decode().split())
+
+
+def _wsgi(module: str) -> ini.Sections:
+    return {"uwsgi": {"module": f"{module}:application"}}
+
+
+def _login(site: Site, user: str) -> dict[str, str]:
+    return {
+        "auth_url": site.url("identity"),
+        "username": user,
+        "password": accounts.PASSWORD,
+        "user_domain_id": "default",
+        "project_name": accounts.ACCOUNTS[user].project,
+        "project_domain_id": "default",
+    }
+
+
+def _service_login(site: Site) -> dict[str, str]:
+    return {"auth_type": "password", **_login(site, "nova")}
+
+
+def _authtoken(site: Site) -> dict[str, object]:
+    return {
+        **_service_login(site),
+        "www_authenticate_uri": site.url("identity"),
+        "service_token_roles_required": True,
+        "token_cache_time": 3600,
+    }
+
+
+def _database(backend: Backend, name: str) -> dict[str, object]:
+    return {"connection": backend.database_url(name), "retry_interval": 1}
+
+
+def _keystone(backend: Backend) -> ini.Sections:
+    keys = {"key_repository": backend.site.data / "keys"}
+    return {
+        "database": _database(backend, "keystone"),
+        "cache": {"enabled": True, "backend": "oslo_cache.dict"},
+        "identity": {"password_hash_rounds": 4},
+        "token": {"expiration": TOKEN_LIFETIME},
+        "fernet_tokens": keys,
+        "fernet_receipts": keys,
+        "credential": keys,
+    }
+
+
+def _glance(backend: Backend) -> ini.Sections:
+    site = backend.site
+    stores = ("file", "os_glance_staging_store", "os_glance_tasks_store")
+    return {
+        "DEFAULT": {"enabled_backends": "file:file"},
+        "database": _database(backend, "glance"),
+        "keystone_authtoken": _authtoken(site),
+        "paste_deploy": {
+            "flavor": "keystone",
+            "config_file": site.etc / "glance-api-paste.ini",
+        },
+        "glance_store": {"default_backend": "file"},
+        **{s: {"filesystem_store_datadir": site.data / "images" / s} for s in stores},
+    }
+
+
+def _placement(backend: Backend) -> ini.Sections:
+    return {
+        "placement_database": _database(backend, "placement"),
+        "keystone_authtoken": _authtoken(backend.site),
+    }
+
+
+def _nova(backend: Backend) -> ini.Sections:
+    site = backend.site
+    login = _service_login(site)
+    unlimited = ("instances", "cores", "ram", "server_groups", "server_group_members")
+    sections: ini.Sections = {
+        "DEFAULT": {
+            "host": "controller",
+            "my_ip": HOST,
+            "state_path": site.data,
+            "transport_url": backend.transport_url(),
+            "compute_driver": "sandbox.Driver",
+            "allow_resize_to_same_host": True,
+            "initial_cpu_allocation_ratio": 1.0,
+            "initial_ram_allocation_ratio": 1.0,
+            "initial_disk_allocation_ratio": 1.0,
+            "reserved_host_memory_mb": 0,
+            # Every host shares one process, and so this limit.
+            "max_concurrent_builds": 64,
+            "max_concurrent_snapshots": 64,
+            "max_concurrent_live_migrations": 8,
+        },
+        "api_database": _database(backend, "nova_api"),
+        "database": _database(backend, cell_database(1)),
+        "keystone_authtoken": _authtoken(site),
+        "placement": login,
+        "neutron": login,
+        "oslo_limit": {
+            **{k: v for k, v in login.items() if not k.startswith("project_")},
+            "system_scope": "all",
+            "endpoint_id": accounts.fixed_id("endpoint", "compute/public"),
+        },
+        "oslo_concurrency": {"lock_path": site.run},
+        "oslo_messaging_notifications": {"driver": "noop"},
+        "conductor": {"workers": 1},
+        "scheduler": {"workers": 1},
+        "quota": dict.fromkeys(unlimited, -1),
+        "vnc": {"enabled": False},
+        "pci": {
+            "device_spec": json.dumps(PCI_DEVICE),
+            "alias": json.dumps(
+                {"name": "device", "device_type": "type-PCI", **PCI_DEVICE}
+            ),
+        },
+    }
+    if not site.settings.stock:
+        sections["placeable"] = {"max_held_percent": 100}
+    sections = ini.merge(sections, ini.parse_overrides(site.settings.options))
+    _add_filters(sections.setdefault("filter_scheduler", {}), site.settings.stock)
+    return sections
+
+
+def _add_filters(section: dict[str, list[str]], stock: bool) -> None:
+    available = [NOVA_FILTERS] if stock else [NOVA_FILTERS, PLUGIN_FILTERS]
+    available += section.get("available_filters", [])
+    section["available_filters"] = list(dict.fromkeys(available))
+    chosen = section.get("enabled_filters") or [_default_filters()]
+    enabled = chosen[-1].replace(",", " ").split()
+    if not stock and PLUGIN_FILTER not in enabled:
+        enabled.append(PLUGIN_FILTER)
+    section["enabled_filters"] = [",".join(enabled)]

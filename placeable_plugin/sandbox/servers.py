@@ -1,0 +1,90 @@
+"""The backend with MariaDB, RabbitMQ and a process for each of Nova's services."""
+
+import pathlib
+import sysconfig
+
+from placeable_plugin.sandbox import templates
+from placeable_plugin.sandbox.backend import Backend
+from placeable_plugin.sandbox.mariadb import MariaDB
+from placeable_plugin.sandbox.processes import (
+    Processes,
+    Program,
+    Progress,
+    python_service,
+)
+from placeable_plugin.sandbox.rabbitmq import RabbitMQ
+from placeable_plugin.sandbox.site import Site, cell_database, numbered
+
+
+class Servers(Backend):
+    ports = (*Backend.ports, "mariadb", "rabbitmq", "epmd", "erlang")
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.database = MariaDB(site)
+        self.broker = RabbitMQ(site)
+
+    def check(self) -> None:
+        self.infrastructure()
+
+    def transport_url(self) -> str:
+        return self.broker.url()
+
+    def control_plane_url(self, database: str) -> str:
+        return self.database.url(database)
+
+    def files(self) -> dict[str, str]:
+        return {**self.database.files(), **self.broker.files()}
+
+    def infrastructure(self) -> list[Program]:
+        return [self.database.program(), *self.broker.programs()]
+
+    def start_databases(self, processes: Processes, progress: Progress) -> None:
+        templates.fill(
+            self.database.directory,
+            lambda: self._build_template(processes),
+            progress,
+            version=self.database.version(),
+        )
+        processes.start([self.database.program()])
+        for name in self.site.settings.cell_databases:
+            self.database.create(name, like=cell_database(1))
+
+    def _build_template(self, processes: Processes) -> None:
+        processes.start([self.database.install_job()])
+        processes.start([self.database.program()])
+        for name in ("placement", "nova_api", cell_database(1)):
+            self.database.create(name)
+        processes.start(self.schema_jobs())
+        self.database.create(cell_database(0), like=cell_database(1))
+        processes.stop(["mariadb"])
+
+    def nova_programs(self) -> list[Program]:
+        site = self.site
+        needs = ["mariadb", "rabbitmq", "keystone"]
+        needs += numbered("placement", site.settings.placements)
+        return [
+            *(
+                python_service(site, name, "api", ["mariadb"])
+                for name in numbered("api", site.settings.apis)
+            ),
+            self._daemon("conductor", "conductor", needs),
+            *(
+                self._daemon(host, "scheduler", needs)
+                for host in site.settings.scheduler_hosts
+            ),
+            python_service(site, "computes", "computes", ["mariadb", "rabbitmq"]),
+        ]
+
+    def set_reachable(self, database: str, reachable: bool) -> None:
+        self.database.set_reachable(database, reachable)
+
+    def _daemon(self, host: str, topic: str, needs: list[str]) -> Program:
+        script = pathlib.Path(sysconfig.get_path("scripts"), f"nova-{topic}")
+        return Program(
+            host,
+            [str(script), "--config-file", str(self.site.etc / "nova.conf")],
+            lambda: self.broker.has_consumer(f"{topic}.{host}"),
+            needs,
+            env={"OS_DEFAULT__HOST": host},
+        )

@@ -1,0 +1,1 @@
+"""The code that runs inside the processes of a sandbox."""

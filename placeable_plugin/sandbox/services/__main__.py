@@ -1,0 +1,57 @@
+"""Runs one role: ``python -m placeable_plugin.sandbox.services DIR ROLE ...``.
+
+Each role imports what it needs when it starts. The services share oslo.config's
+global options, and Nova must choose its kind of threads before other imports.
+"""
+
+import gc
+import importlib
+import importlib.metadata
+import os
+import pathlib
+import sys
+import threading
+import traceback
+
+from placeable_plugin.sandbox.site import Site
+
+
+def main() -> None:
+    root, role, *args = sys.argv[1:]
+    site = Site.load(pathlib.Path(root))
+    # Nova parses the command line for itself.
+    del sys.argv[1:]
+    if role in ("nova", "api", "computes"):
+        importlib.import_module("nova.monkey_patch").patch(backend="threading")
+
+    from placeable_plugin.sandbox.services import roles, sqlite
+
+    sqlite.install()
+    if role == "script":
+        sys.argv[:] = args
+        (script,) = importlib.metadata.entry_points(
+            group="console_scripts", name=args[0]
+        )
+        sys.exit(script.load()())
+    if role == "accounts":
+        from placeable_plugin.sandbox.services import accounts
+
+        accounts.create(site)
+        return
+
+    # Start-up makes millions of objects that live for ever, and no garbage.
+    gc.disable()
+    try:
+        roles.ROLES[role](site)
+    except BaseException:
+        # A plain exit would wait for the threads that have already started.
+        traceback.print_exc()
+        os._exit(1)
+    gc.freeze()
+    gc.enable()
+    (site.run / f"{args[0]}.ready").touch()
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()

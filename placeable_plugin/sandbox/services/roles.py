@@ -1,0 +1,93 @@
+"""What each long-running process starts."""
+
+import pkgutil
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from cheroot import wsgi
+
+from placeable_plugin.sandbox import ini, ports
+from placeable_plugin.sandbox.services import network
+from placeable_plugin.sandbox.site import HOST, Site
+
+THREADS = 32
+
+
+def _serve(site: Site, service: str, application: Any) -> None:
+    server = wsgi.Server(
+        (HOST, site.ports[service]),
+        application,
+        numthreads=THREADS,
+        request_queue_size=1024,
+        # A client that reuses a connection just as it is closed sees an error.
+        timeout=24 * 3600,
+        reuse_port=True,
+    )
+    server.keep_alive_conn_limit = None
+    server.prepare()
+    threading.Thread(target=server.serve, daemon=True).start()
+
+
+def _configured_application(site: Site, file: str) -> Any:
+    return pkgutil.resolve_name(ini.read(site.etc / file)["uwsgi"]["module"][-1])
+
+
+def _wait_for(site: Site, *services: str) -> None:
+    while not all(ports.is_open(site.ports[service]) for service in services):
+        time.sleep(0.05)
+
+
+def keystone(site: Site) -> None:
+    _serve(site, "identity", pkgutil.resolve_name("keystone.wsgi.api:application"))
+
+
+def glance(site: Site) -> None:
+    _serve(site, "network", network.application)
+    _serve(site, "image", pkgutil.resolve_name("glance.wsgi.api:application"))
+
+
+def placement(site: Site) -> None:
+    _serve(site, "placement", _configured_application(site, "placement-uwsgi.ini"))
+
+
+def api(site: Site) -> None:
+    _serve(site, "compute", _configured_application(site, "nova-api-uwsgi.ini"))
+
+
+def computes(site: Site) -> None:
+    from nova import config, objects
+    from oslo_log import log
+
+    objects.register_all()
+    config.parse_args(["nova-compute"], [str(site.etc / "nova.conf")])
+    log.setup(config.CONF, "nova")
+
+    from placeable_plugin.sandbox.services import controls
+
+    controls.serve(site)
+
+
+def nova(site: Site) -> None:
+    """All of Nova, with its messages passed in memory."""
+    from placeable_plugin.sandbox.services import transport
+
+    transport.install()
+    application = _configured_application(site, "nova-api-uwsgi.ini")
+
+    from nova import service
+
+    from placeable_plugin.sandbox.services import controls
+
+    _wait_for(site, "identity", "placement")
+    (scheduler,) = site.settings.scheduler_hosts
+    for host, binary in (("conductor", "conductor"), (scheduler, "scheduler")):
+        service.Service.create(host=host, binary=f"nova-{binary}").start()
+    controls.serve(site)
+    _serve(site, "compute", application)
+
+
+ROLES: dict[str, Callable[[Site], None]] = {
+    role.__name__: role for role in (keystone, glance, placement, api, computes, nova)
+}

@@ -1,0 +1,112 @@
+"""What one sandbox was asked to be, and where its files and ports are."""
+
+import dataclasses
+import json
+import pathlib
+from collections.abc import Sequence
+
+from placeable_plugin.sandbox.errors import SandboxError
+
+HOST = "127.0.0.1"
+# Each service type in the catalog, with the path of its endpoint.
+ENDPOINTS = {
+    "identity": "/v3",
+    "image": "",
+    "network": "",
+    "placement": "",
+    "compute": "/v2.1",
+}
+IMAGE_ID = "5a4db0c5-0000-4000-8000-000000000001"
+PCI_DEVICE = {"vendor_id": "1b36", "product_id": "0005"}
+# A SQLite database refuses connections while a file with this suffix is beside it.
+UNREACHABLE_SUFFIX = ".unreachable"
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    backend: str = "embedded"
+    stock: bool = False
+    # Each is ``section.option=value``, for nova.conf.
+    options: Sequence[str] = ()
+    cells: int = 1
+    # Numbers of processes. More than one needs a backend with a message broker.
+    apis: int = 1
+    schedulers: int = 1
+    placements: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "options", tuple(self.options))
+
+    @property
+    def cell_databases(self) -> list[str]:
+        return [cell_database(cell) for cell in range(self.cells + 1)]
+
+    @property
+    def databases(self) -> list[str]:
+        return ["placement", "nova_api", *self.cell_databases]
+
+    @property
+    def scheduler_hosts(self) -> list[str]:
+        return numbered("scheduler", self.schedulers)
+
+
+def cell_database(cell: int) -> str:
+    return f"nova_cell{cell}"
+
+
+def numbered(name: str, count: int) -> list[str]:
+    return [f"{name}-{number}" for number in range(1, count + 1)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Site:
+    root: pathlib.Path
+    settings: Settings
+    ports: dict[str, int]
+    # Keeps the machine's other users out of the database, broker and controls.
+    secret: str
+
+    RECORD = "sandbox.json"
+    DIRECTORIES = ("etc", "data", "log", "run")
+
+    @classmethod
+    def load(cls, root: pathlib.Path) -> "Site":
+        try:
+            record = json.loads((root / cls.RECORD).read_text())
+            settings = Settings(**record["settings"])
+            return cls(root, settings, record["ports"], record["secret"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise SandboxError(f"{root} is not a sandbox: {error}") from None
+
+    def save(self) -> None:
+        path = self.root / self.RECORD
+        path.touch(0o600)
+        record = {"settings": self.settings, "ports": self.ports, "secret": self.secret}
+        path.write_text(json.dumps(record, default=vars, indent=2))
+
+    @property
+    def etc(self) -> pathlib.Path:
+        return self.root / "etc"
+
+    @property
+    def data(self) -> pathlib.Path:
+        return self.root / "data"
+
+    @property
+    def log(self) -> pathlib.Path:
+        return self.root / "log"
+
+    @property
+    def run(self) -> pathlib.Path:
+        return self.root / "run"
+
+    @property
+    def clouds_yaml(self) -> pathlib.Path:
+        return self.root / "clouds.yaml"
+
+    @property
+    def nodes_json(self) -> pathlib.Path:
+        return self.data / "nodes.json"
+
+    def url(self, service: str) -> str:
+        return f"http://{HOST}:{self.ports[service]}{ENDPOINTS.get(service, '')}"

@@ -1,0 +1,350 @@
+"""The base class of the tests that run against a real cloud.
+
+::
+
+    class TestFullCloud(base.CloudTestCase):
+        def test_a_server_that_fits_nowhere_fails(self):
+            self.nodes("3x8:16384:100")
+            flavor = self.flavor(cpus=4, memory=32768)
+            server = self.create(self.tenant_a, flavor, expect="ERROR")
+            self.assertIn("No valid host", server["fault"]["message"])
+
+    class TestFullCloudOnServers(TestFullCloud):
+        backend = "servers"
+
+Run one module with ``python -m testtools.run tests.functional.test_x``. A failed
+test shows the warnings and errors that the services logged during it. With
+``PLACEABLE_TEST_KEEP=1`` the sandbox's directory, ``$TMPDIR/placeable-test-*``, stays.
+
+Which cloud
+    The class attributes ``backend``, ``stock``, ``options`` (as for ``--set``),
+    ``cells``, ``apis``, ``schedulers`` and ``placements``. Classes that agree on
+    all of them share one running sandbox. Each other combination costs a start,
+    of about 8 s (embedded) or 20 s (servers), so share ``options`` where you can.
+    ``servers`` tests run only with ``PLACEABLE_TEST_SERVERS=1``.
+
+Nodes
+    Begin each test with ``self.nodes(...)``, which empties the cloud and the
+    ledger, and undoes all that is described below. It takes texts as ``--nodes``
+    does (``node-1``, ``node-2``, ...) and ``Node`` objects::
+
+        Node("a", 8, 16384, 100, zone="z", residents=[Resident(2, 4096, 10)])
+        Node("b1", 4, 8192, 100, host="b"), Node("b2", 4, 8192, 100, host="b")
+        Node("c", 8, 16384, 100, cell=2)                      # needs cells = 2
+        Node("d", 8, 16384, 100, numa_cells=2, dedicated_cpus=4, pci_devices=2)
+
+    A ``Resident`` is a running server that costs no create, of the project
+    ``residents`` unless you name another. NUMA and PCI need their filters in
+    ``options`` (see ``NUMA_AND_PCI``); a flavor asks for a device with
+    ``{"pci_passthrough:alias": "device:1"}``. The computes leave alone what you
+    do through Placement's API: see ``provider``, ``add_provider`` and
+    ``share_storage``.
+
+Callers
+    ``self.admin``, ``tenant_a``, ``tenant_b``, ``reader`` (in tenant-a),
+    ``service`` (Nova's user), ``anonymous``, ``self.new_project()`` and
+    ``self.admin.new_user(self.tenant_a)``. Each has ``project_id``, ``user_id``,
+    ``token`` and the clients ``compute``, ``placement``, ``identity``, ``image``,
+    at the latest microversion, which may be shared between threads::
+
+        answer = self.tenant_a.compute.post("/os-placeable/placement", {...})
+        answer.status, answer.json, answer.text, answer.headers
+        answer.ok()         # the JSON, raising unless the status is 2xx
+
+    A body of bytes is sent as it is. ``headers=`` adds or replaces headers.
+
+Servers
+    ``create``, ``delete`` and ``act`` wait for the outcome. ``post_server`` does
+    not, and ``settle`` waits for any number of servers with one list call.
+
+The cloud itself, ``self.sandbox``
+    ``sql("placement", "SELECT ... :x", x=1)``, also on ``nova_api``, ``nova_cell0``,
+    ``nova_cell1``, ``keystone`` and ``glance``; ``backend.engine(name)``.
+
+    ``computes.stop(host)``, ``silence``, ``start``, ``fail``, ``pause``, ``resume``,
+    ``paused`` and ``run_periodic``. No periodic task of a compute runs by itself.
+
+    ``stop(service)``, ``kill``, ``start``, ``restart``, for ``api``,
+    ``scheduler``, ``conductor``, ``computes`` (all four are one process when
+    embedded), ``placement``, ``keystone``, ``glance``, ``mariadb``, ``rabbitmq``, or
+    one of several such as ``scheduler-2``. ``self.log(service)`` is what it logged
+    during this test.
+
+    ``configure("nova.conf", "section.option=value")``, or edit the files under
+    ``site.etc``, and then restart. ``placement-uwsgi.ini`` names Placement's WSGI
+    module. Undoing an edit restarts the whole cloud, so prefer ``options``.
+
+    ``set_cell_reachable(2, False)``, ``nova_manage(...)``, ``placeable_manage(...)``,
+    ``site.clouds_yaml``, ``site.url("compute")``.
+"""
+
+import functools
+import os
+import re
+import time
+import uuid
+
+import testtools
+from testtools import content
+
+from placeable_plugin.sandbox.clients import Caller
+from placeable_plugin.sandbox.nodes import Node, Resident
+from placeable_plugin.sandbox.site import IMAGE_ID, Settings
+from tests.functional import clouds
+
+__all__ = ["IMAGE_ID", "NUMA_AND_PCI", "CloudTestCase", "Node", "Resident"]
+
+HOST = "OS-EXT-SRV-ATTR:host"
+NUMA_AND_PCI = (
+    "filter_scheduler.enabled_filters=ComputeFilter,ComputeCapabilitiesFilter,"
+    "ImagePropertiesFilter,ServerGroupAntiAffinityFilter,ServerGroupAffinityFilter,"
+    "NUMATopologyFilter,PciPassthroughFilter"
+)
+_TROUBLE = re.compile(r"^.* (?:WARNING|ERROR|CRITICAL) .*$", re.MULTILINE)
+
+
+def _built_in(user):
+    return property(lambda self: self.sandbox.caller(user))
+
+
+class CloudTestCase(testtools.TestCase):
+    backend = "embedded"
+    stock = False
+    options = ()
+    cells = 1
+    apis = 1
+    schedulers = 1
+    placements = 1
+
+    admin = _built_in("admin")
+    tenant_a = _built_in("tenant-a")
+    tenant_b = _built_in("tenant-b")
+    reader = _built_in("tenant-a-reader")
+    service = _built_in("nova")
+
+    @classmethod
+    def settings(cls):
+        return Settings(
+            cls.backend,
+            cls.stock,
+            cls.options,
+            cls.cells,
+            cls.apis,
+            cls.schedulers,
+            cls.placements,
+        )
+
+    def setUp(self):
+        super().setUp()
+        wanted = os.environ.get("PLACEABLE_TEST_SERVERS") == "1"
+        if self.backend != "embedded" and not wanted:
+            self.skipTest("needs MariaDB and RabbitMQ: run tools/test --servers")
+        self._sandbox = clouds.get(self.settings())
+        self._is_reset = False
+        self._log_starts = {
+            path: path.stat().st_size for path in self._sandbox.site.log.iterdir()
+        }
+        self.addOnException(self._attach_logs)
+
+    # The cloud
+
+    def nodes(self, *nodes):
+        """Empty the cloud and give it these nodes. Returns them as ``Node`` objects."""
+        self._is_reset = True
+        try:
+            return self._sandbox.reset(nodes)
+        except BaseException:
+            # One broken cloud must not fail every test that comes after.
+            self._attach_logs()
+            clouds.discard()
+            raise
+
+    @property
+    def sandbox(self):
+        if not self._is_reset:
+            self.nodes()
+        return self._sandbox
+
+    @functools.cached_property
+    def anonymous(self):
+        return Caller(self.sandbox.site)
+
+    def new_project(self):
+        """A member of a new project."""
+        return self.admin.new_user()
+
+    def log(self, service):
+        """What a service has logged since this test began."""
+        return "".join(map(self._new_lines, self._sandbox.log_files(service)))
+
+    def _new_lines(self, path):
+        with path.open(errors="replace") as log:
+            log.seek(self._log_starts.get(path, 0))
+            return log.read()
+
+    def _attach_logs(self, exc_info=None):
+        for path in self._sandbox.site.log.glob("*.log"):
+            if lines := _TROUBLE.findall(self._new_lines(path)):
+                self.addDetail(path.name, content.text_content("\n".join(lines[-80:])))
+
+    def wait_for(self, condition, timeout=60):
+        """Poll until ``condition()`` is true, and return its value."""
+        deadline, pause = time.monotonic() + timeout, 0.03
+        while not (value := condition()):
+            if time.monotonic() > deadline:
+                self.fail(f"{condition.__qualname__} is {value!r} after {timeout} s")
+            time.sleep(pause)
+            pause = min(pause * 1.2, 0.5)
+        return value
+
+    # Flavors, aggregates and providers
+
+    def flavor(self, cpus=1, memory=1024, disk=1, extra_specs=None, **fields):
+        """Make a flavor and return its id, which is also its name by default."""
+        flavor_id = f"f-{cpus}-{memory}-{disk}-{uuid.uuid4().hex[:6]}"
+        size = {"vcpus": cpus, "ram": memory, "disk": disk}
+        body = {"id": flavor_id, "name": flavor_id, **size, **fields}
+        self.admin.compute.post("/flavors", {"flavor": body}).ok()
+        if extra_specs:
+            path = f"/flavors/{body['id']}/os-extra_specs"
+            self.admin.compute.post(path, {"extra_specs": extra_specs}).ok()
+        return body["id"]
+
+    def aggregate(self, *hosts, **metadata):
+        """Make a host aggregate and return it."""
+        compute = self.admin.compute
+        made = compute.post("/os-aggregates", {"aggregate": {"name": uuid.uuid4().hex}})
+        path = f"/os-aggregates/{made.ok()['aggregate']['id']}"
+        if metadata:
+            body = {"set_metadata": {"metadata": metadata}}
+            compute.post(f"{path}/action", body).ok()
+        for host in hosts:
+            compute.post(f"{path}/action", {"add_host": {"host": host}}).ok()
+        return compute.get(path).ok()["aggregate"]
+
+    def update_service(self, host, **fields):
+        """Such as ``status="disabled"`` or ``forced_down=True``."""
+        found = self.admin.compute.get(f"/os-services?binary=nova-compute&host={host}")
+        (service,) = found.ok()["services"]
+        self.admin.compute.put(f"/os-services/{service['id']}", fields).ok()
+
+    def provider(self, name):
+        """The uuid of the resource provider of this name, such as a node's."""
+        query = "SELECT uuid FROM resource_providers WHERE name = :name"
+        return self.sandbox.sql("placement", query, name=name)[0].uuid
+
+    def update_provider(self, name, part, change):
+        """PUT a provider's ``inventories``, ``traits`` or ``aggregates``.
+
+        ``change`` takes the present value and returns the new one.
+        """
+        path = f"/resource_providers/{self.provider(name)}/{part}"
+        body = self.admin.placement.get(path).ok()
+        self.admin.placement.put(path, {**body, part: change(body[part])}).ok()
+
+    def add_traits(self, name, *traits):
+        for trait in traits:
+            if trait.startswith("CUSTOM_"):
+                self.admin.placement.put(f"/traits/{trait}").ok()
+        self.update_provider(name, "traits", lambda old: sorted({*old, *traits}))
+
+    def add_provider(self, name, parent=None, **totals):
+        """Such as ``add_provider("gpu-1", parent="node-1", VGPU=2)``."""
+        body = {"name": name, "parent_provider_uuid": parent and self.provider(parent)}
+        made = self.admin.placement.post("/resource_providers", body).ok()
+        for resource_class in totals:
+            if resource_class.startswith("CUSTOM_"):
+                self.admin.placement.put(f"/resource_classes/{resource_class}").ok()
+        inventories = {key: {"total": total} for key, total in totals.items()}
+        self.update_provider(name, "inventories", lambda old: inventories)
+        return made["uuid"]
+
+    def share_storage(self, disk, *nodes, name="storage"):
+        """Replace the disks of these nodes with one provider of ``disk`` GB."""
+        shared, aggregate = self.add_provider(name, DISK_GB=disk), str(uuid.uuid4())
+        self.add_traits(name, "MISC_SHARES_VIA_AGGREGATE")
+        for member in (name, *nodes):
+            self.update_provider(member, "aggregates", lambda old: [*old, aggregate])
+        for node in nodes:
+            path = f"/resource_providers/{self.provider(node)}/inventories/DISK_GB"
+            self.admin.placement.delete(path).ok()
+        return shared
+
+    def allocations(self, consumer):
+        """A server's allocations, as ``{provider name: {class: amount}}``."""
+        found = self.admin.placement.get(f"/allocations/{_id(consumer)}").ok()
+        query = "SELECT uuid, name FROM resource_providers"
+        names = dict(self.sandbox.sql("placement", query))
+        return {names[u]: a["resources"] for u, a in found["allocations"].items()}
+
+    # Servers. Wherever one is wanted, its id will do.
+
+    def post_server(self, caller, flavor, hints=None, **fields):
+        """Send a create, and return the response."""
+        server = {"name": "server", "imageRef": IMAGE_ID, "networks": "none"}
+        body = {"server": {**server, "flavorRef": flavor, **fields}}
+        if hints:
+            body["os:scheduler_hints"] = hints
+        return caller.compute.post("/servers", body)
+
+    def create(self, caller, flavor, hints=None, expect="ACTIVE", **fields):
+        """Create a server, and return the caller's view of it once it has settled.
+
+        It must have the status ``expect``, unless that is None.
+        """
+        server = self.post_server(caller, flavor, hints, **fields).ok()["server"]
+        return self.wait(caller, server, expect)
+
+    def wait(self, caller, server, expect=None):
+        """Wait until nothing is being done to a server, and return it."""
+        self.wait_for(lambda: not self._busy([_id(server)]))
+        server = caller.compute.get(f"/servers/{_id(server)}").ok()["server"]
+        if expect:
+            self.assertEqual(expect, server["status"], server.get("fault"))
+        return server
+
+    def settle(self, caller, timeout=120):
+        """Wait until nothing is being done to any server of a project. List them."""
+        query = "SELECT instance_uuid FROM instance_mappings WHERE project_id = :id"
+        rows = self.sandbox.sql("nova_api", query, id=caller.project_id)
+        self.wait_for(lambda: not self._busy([row[0] for row in rows]), timeout)
+        return caller.compute.get("/servers/detail").ok()["servers"]
+
+    def act(self, caller, server, action, body=None, expect="ACTIVE"):
+        """Such as ``act(self.admin, server, "migrate", expect="VERIFY_RESIZE")``."""
+        caller.compute.post(f"/servers/{_id(server)}/action", {action: body}).ok()
+        self.wait_for(lambda: not self._busy([_id(server)], moves=True))
+        return self.wait(caller, server, expect)
+
+    def delete(self, caller, server):
+        """Delete a server, and wait until it and its allocations are gone."""
+        caller.compute.delete(f"/servers/{_id(server)}").ok()
+        self.wait_for(lambda: not self._busy([_id(server)]))
+        query = "SELECT 1 FROM allocations WHERE consumer_id = :id"
+        self.wait_for(lambda: not self.sandbox.sql("placement", query, id=_id(server)))
+
+    def host_of(self, server):
+        return self.admin.compute.get(f"/servers/{_id(server)}").ok()["server"][HOST]
+
+    def _busy(self, ids, moves=False):
+        """Which of these servers are in mid-operation.
+
+        Polling the databases takes nothing from the services under test.
+        """
+        sql = self.sandbox.sql
+        rows = sql("nova_api", "SELECT instance_uuid FROM build_requests")
+        for cell in self.sandbox.reachable_cell_databases():
+            rows += sql(cell, _BUSY)
+            rows += sql(cell, _MOVING) if moves else []
+        return {row[0] for row in rows} & set(ids)
+
+
+_BUSY = """SELECT uuid FROM instances WHERE deleted = 0
+    AND (task_state IS NOT NULL OR vm_state = 'building')"""
+_MOVING = """SELECT instance_uuid FROM migrations WHERE deleted = 0 AND status NOT IN
+    ('finished', 'confirmed', 'reverted', 'completed', 'done', 'error', 'failed',
+     'cancelled')"""
+
+
+def _id(server):
+    return server if isinstance(server, str) else server["id"]
