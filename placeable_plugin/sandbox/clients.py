@@ -85,6 +85,7 @@ class Caller:
         self.placement = Client(site, "placement", self.token)
         self.identity = Client(site, "identity", self.token)
         self.image = Client(site, "image", self.token)
+        self.network = Client(site, "network", self.token)
 
     def _sign_in(self) -> None:
         domain = {"domain": {"id": "default"}}

@@ -94,7 +94,6 @@ def _authtoken(site: Site) -> dict[str, object]:
     return {
         **_service_login(site),
         "www_authenticate_uri": site.url("identity"),
-        "service_token_roles_required": True,
         "token_cache_time": 3600,
     }
 

@@ -44,8 +44,8 @@ Callers
     ``self.admin``, ``tenant_a``, ``tenant_b``, ``reader`` (in tenant-a),
     ``service`` (Nova's user), ``anonymous``, ``self.new_project()`` and
     ``self.admin.new_user(self.tenant_a)``. Each has ``project_id``, ``user_id``,
-    ``token`` and the clients ``compute``, ``placement``, ``identity``, ``image``,
-    at the latest microversion, which may be shared between threads::
+    ``token`` and the clients ``compute``, ``placement``, ``identity``, ``image``
+    and ``network``, at the latest microversion and safe to share between threads::
 
         answer = self.tenant_a.compute.post("/os-placeable/placement", {...})
         answer.status, answer.json, answer.text, answer.headers
@@ -312,8 +312,10 @@ class CloudTestCase(testtools.TestCase):
 
     def act(self, caller, server, action, body=None, expect="ACTIVE"):
         """Such as ``act(self.admin, server, "migrate", expect="VERIFY_RESIZE")``."""
-        caller.compute.post(f"/servers/{_id(server)}/action", {action: body}).ok()
-        self.wait_for(lambda: not self._busy([_id(server)], moves=True))
+        answer = caller.compute.post(f"/servers/{_id(server)}/action", {action: body})
+        answer.ok()
+        request = answer.headers["X-OpenStack-Request-Id"]
+        self.wait_for(lambda: not self._busy([_id(server)], request))
         return self.wait(caller, server, expect)
 
     def delete(self, caller, server):
@@ -326,7 +328,7 @@ class CloudTestCase(testtools.TestCase):
     def host_of(self, server):
         return self.admin.compute.get(f"/servers/{_id(server)}").ok()["server"][HOST]
 
-    def _busy(self, ids, moves=False):
+    def _busy(self, ids, request=None):
         """Which of these servers are in mid-operation.
 
         Polling the databases takes nothing from the services under test.
@@ -335,15 +337,19 @@ class CloudTestCase(testtools.TestCase):
         rows = sql("nova_api", "SELECT instance_uuid FROM build_requests")
         for cell in self.sandbox.reachable_cell_databases():
             rows += sql(cell, _BUSY)
-            rows += sql(cell, _MOVING) if moves else []
+            rows += sql(cell, _ACTING, request=request) if request else []
         return {row[0] for row in rows} & set(ids)
 
 
 _BUSY = """SELECT uuid FROM instances WHERE deleted = 0
     AND (task_state IS NOT NULL OR vm_state = 'building')"""
-_MOVING = """SELECT instance_uuid FROM migrations WHERE deleted = 0 AND status NOT IN
-    ('finished', 'confirmed', 'reverted', 'completed', 'done', 'error', 'failed',
-     'cancelled')"""
+# A move goes on after the server's task has ended. Each row is one sign of that.
+_ACTING = """SELECT instance_uuid FROM migrations WHERE deleted = 0 AND status NOT IN
+        ('finished', 'confirmed', 'reverted', 'completed', 'done', 'error', 'failed',
+         'cancelled')
+    UNION SELECT a.instance_uuid FROM instance_actions a
+        JOIN instance_actions_events e ON e.action_id = a.id
+        WHERE a.request_id = :request AND e.finish_time IS NULL"""
 
 
 def _id(server):

@@ -40,7 +40,7 @@ class TestSandbox(base.CloudTestCase):
     def test_a_server_can_be_resized_moved_and_shelved(self):
         self.nodes("2x4:8192:100")
         admin, resize = self.admin, {"flavorRef": M1_MEDIUM}
-        server = self.create(self.tenant_a, M1_SMALL)
+        server = self.create(self.tenant_a, M1_SMALL, networks="auto")
         self.act(admin, server, "resize", resize, expect="VERIFY_RESIZE")
         source = self.act(admin, server, "revertResize")[base.HOST]
         self.assertEqual({source: SMALL}, self.allocations(server))

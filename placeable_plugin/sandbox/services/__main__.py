@@ -7,6 +7,7 @@ global options, and Nova must choose its kind of threads before other imports.
 import gc
 import importlib
 import importlib.metadata
+import logging
 import os
 import pathlib
 import sys
@@ -27,6 +28,8 @@ def main() -> None:
     from placeable_plugin.sandbox.services import roles, sqlite
 
     sqlite.install()
+    # It says that it is deprecated a dozen times for each server.
+    logging.getLogger("neutronclient.v2_0.client").setLevel(logging.ERROR)
     if role == "script":
         sys.argv[:] = args
         (script,) = importlib.metadata.entry_points(

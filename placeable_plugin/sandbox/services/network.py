@@ -1,34 +1,100 @@
-"""A read-only stand-in for Neutron, which Nova calls even with no networks."""
+"""A stand-in for Neutron, whose database does not migrate on SQLite.
+
+It has one shared network, and keeps ports in memory. They have no addresses and
+no owner checks. A port keeps any field that it is given, such as
+``resource_request``.
+"""
+
+import secrets
+import uuid
+from typing import Any
 
 import webob
 import webob.dec
 
-COLLECTIONS = (
-    "extensions",
-    "floatingips",
-    "networks",
-    "ports",
-    "security_groups",
-    "subnets",
-)
+NETWORK = {
+    "id": "5a4db0c5-0000-4000-8000-000000000002",
+    "name": "sandbox",
+    "tenant_id": "",
+    "shared": True,
+    "status": "ACTIVE",
+    "admin_state_up": True,
+    "router:external": False,
+    "port_security_enabled": False,
+    "subnets": ["5a4db0c5-0000-4000-8000-000000000003"],
+    "mtu": 1500,
+}
+NEW_PORT = {
+    "name": "",
+    "status": "ACTIVE",
+    "admin_state_up": True,
+    "device_id": "",
+    "device_owner": "",
+    "fixed_ips": [],
+    "ip_allocation": "none",
+    "security_groups": [],
+    "binding:vif_type": "other",
+    "binding:vnic_type": "normal",
+}
+EMPTY = ("extensions", "floatingips", "security_groups", "segments", "subnets")
+
+Record = dict[str, Any]
+_ports: dict[str, Record] = {}
+_collections: dict[str, dict[str, Record]] = {
+    "networks": {str(NETWORK["id"]): NETWORK},
+    "ports": _ports,
+    **{name: {} for name in EMPTY},
+}
 
 
 @webob.dec.wsgify
 def application(request: webob.Request) -> webob.Response:
-    if request.method != "GET":
-        return _error(405, "The sandbox has no networking.")
-    path = request.path_info.removeprefix("/v2.0").strip("/").replace("-", "_")
-    if not path:
-        link = {"rel": "self", "href": f"{request.host_url}/v2.0/"}
-        version = {"id": "v2.0", "status": "CURRENT", "links": [link]}
-        return webob.Response(json={"versions": [version]})
-    if path in COLLECTIONS:
-        return webob.Response(json={path: []})
-    if path.startswith("quotas/"):
-        return webob.Response(json={"quota": {"port": -1}})
-    return _error(404, "The sandbox has no such network resource.")
+    kind, _, key = request.path_info.removeprefix("/v2.0").strip("/").partition("/")
+    kind = kind.replace("-", "_")
+    records = _collections.get(kind, {})
+    match request.method, kind, key:
+        case "GET", "", "":
+            link = {"rel": "self", "href": f"{request.host_url}/v2.0/"}
+            version = {"id": "v2.0", "status": "CURRENT", "links": [link]}
+            return webob.Response(json={"versions": [version]})
+        case "GET", "quotas", _:
+            return webob.Response(json={"quota": {"port": -1}})
+        case "GET", _, "" if kind in _collections:
+            found = [r for r in list(records.values()) if _matches(r, request.GET)]
+            return webob.Response(json={kind: found})
+        case "GET", _, _ if key in records:
+            return webob.Response(json={kind.removesuffix("s"): records[key]})
+        case "POST", "ports", "":
+            return webob.Response(json={"port": _create(request.json)}, status=201)
+        case "PUT", "ports", _ if key in records:
+            records[key].update(request.json["port"])
+            return webob.Response(json={"port": records[key]})
+        case "DELETE", "ports", _ if key in records:
+            del records[key]
+            return webob.Response(status=204)
+    error = {
+        "type": "PortNotFound" if kind == "ports" else "NotFound",
+        "message": "The sandbox has no such network resource.",
+        "detail": "",
+    }
+    return webob.Response(status=404, json={"NeutronError": error})
 
 
-def _error(status: int, message: str) -> webob.Response:
-    error = {"type": "Sandbox", "message": message, "detail": ""}
-    return webob.Response(status=status, json={"NeutronError": error})
+def _create(body: Record) -> Record:
+    port = {
+        **NEW_PORT,
+        "tenant_id": body["port"].get("project_id", ""),
+        "mac_address": "fa:16:3e:" + secrets.token_bytes(3).hex(":"),
+        **body["port"],
+        "id": str(uuid.uuid4()),
+    }
+    _ports[port["id"]] = port
+    return port
+
+
+def _matches(record: Record, query: Any) -> bool:
+    return all(
+        str(record.get(field)).lower() in map(str.lower, query.getall(field))
+        for field in query
+        if field not in ("fields", "limit")
+    )
