@@ -1,11 +1,13 @@
 import itertools
 import random
 from collections import Counter
+from unittest import mock
 
 import hypothesis
 import testtools
 from hypothesis import strategies as st
 
+from placeable_plugin.core import packing
 from placeable_plugin.core.packing import (
     Apart,
     Kind,
@@ -117,6 +119,24 @@ def small_problem(rng):
     )
 
 
+def planted(seed, nodes, slack):
+    """Nodes of mixed sizes, each with little more room than three members need."""
+    rng = random.Random(seed)
+    trios = [
+        [[rng.randint(10, 50) for _ in range(3)] for _ in range(3)]
+        for _ in range(nodes)
+    ]
+    rooms = [
+        [sum(sizes) + slack for sizes in zip(*trio, strict=True)] for trio in trios
+    ]
+    rng.shuffle(rooms)
+    return cloud(rooms, *((1, size) for trio in trios for size in trio))
+
+
+def nodes_of(result):
+    return [sorted(option.node for option in kind) for kind in result.assignment]
+
+
 problems = st.integers(0, 2**32).map(random.Random).map(small_problem)
 
 
@@ -131,10 +151,117 @@ class BruteForceTest(testtools.TestCase):
             self.assertEqual(IMPOSSIBLE, result)
 
     @seeded
-    @hypothesis.given(problems, st.integers(0, 5000))
-    def test_too_few_steps_never_give_a_wrong_answer(self, problem, steps):
-        result = search(problem, steps)
+    @hypothesis.given(problems, st.integers(0, 8000), st.integers(1, 30))
+    def test_too_few_steps_or_options_never_give_a_wrong_answer(
+        self, problem, steps, options
+    ):
+        with mock.patch.object(packing, "_OPTIONS", options):
+            result = search(problem, steps)
         if result.assignment is not None:
             self.assertTrue(obeys(problem, result.assignment))
         elif result.proven:
             self.assertFalse(possible(problem))
+
+    def test_refilling_alone_keeps_every_rule(self):
+        with mock.patch.object(packing, "_BACKTRACKING", 0):
+            for seed in range(300):
+                problem = small_problem(random.Random(seed))
+                if possible(problem):
+                    self.assertTrue(obeys(problem, search(problem).assignment), seed)
+
+
+class FindingTest(testtools.TestCase):
+    def test_nodes_with_12_and_10_take_8_6_6(self):
+        result = search(cloud([[12], [10]], (1, [8]), (2, [6])))
+        self.assertEqual([[1], [0, 0]], nodes_of(result))
+
+    def test_an_empty_set_fits_an_empty_cloud(self):
+        self.assertEqual(Result([[]], proven=True), search(cloud([], (0, [1]))))
+
+    def test_earlier_options_are_preferred(self):
+        result = search(cloud([[1], [8], [9], [9]], (3, [4])))
+        self.assertEqual([[1, 1, 2]], nodes_of(result))
+
+    def test_a_zero_amount_needs_no_room_on_an_overbooked_provider(self):
+        self.assertEqual([[0]], nodes_of(search(cloud([[4, -3]], (1, [4, 0])))))
+
+    def test_a_tight_packing_is_found_and_is_the_same_every_time(self):
+        problem = planted(seed=1, nodes=12, slack=6)
+        result = search(problem)
+        self.assertTrue(obeys(problem, result.assignment))
+        self.assertEqual(result, search(problem))
+
+    def test_a_thousand_members_that_first_fit_strands_are_placed(self):
+        problem = cloud([[12], [10]] * 333, (333, [8]), (666, [6]))
+        self.assertTrue(obeys(problem, search(problem).assignment))
+
+    def test_running_out_of_steps_proves_nothing(self):
+        self.assertEqual(
+            UNKNOWN, search(planted(seed=1, nodes=12, slack=6), steps=1000)
+        )
+
+    def test_a_group_with_too_many_arrangements_is_not_called_impossible(self):
+        devices = [Option("h", "n", {(n, "gpu"): 1}) for n in range(14)]
+        problem = Problem(
+            [Kind(7, devices), Kind(7, devices[:7])],
+            {(n, "gpu"): 1 for n in range(14)},
+            together=[Together(frozenset({0}))],
+        )
+        self.assertNotEqual(IMPOSSIBLE, search(problem, steps=3_000_000))
+
+    def test_a_long_search_lets_green_threads_run(self):
+        with mock.patch("time.sleep") as sleep:
+            search(planted(seed=1, nodes=40, slack=0), steps=3_000_000)
+        self.assertGreater(sleep.call_count, 5)
+
+
+class ProvingTest(testtools.TestCase):
+    """The steps are too few to try every assignment."""
+
+    def assert_impossible(self, problem):
+        self.assertEqual(IMPOSSIBLE, search(problem, steps=100_000))
+
+    def rooms(self, memory):
+        return [[memory, 1000 + n] for n in range(30)]
+
+    def test_free_memory_in_small_parts_takes_no_large_member(self):
+        self.assert_impossible(cloud([[14722], [12759], [12428]], (1, [16384])))
+
+    def test_one_copy_too_many(self):
+        self.assert_impossible(cloud(self.rooms(15), (31, [8, 1])))
+
+    def test_kinds_that_fit_alone_exceed_the_sum(self):
+        self.assert_impossible(cloud(self.rooms(15), (29, [8, 1]), (32, [7, 1])))
+
+    def test_large_kinds_compete_for_the_same_slots(self):
+        self.assert_impossible(cloud(self.rooms(15), (15, [8, 2]), (16, [9, 1])))
+
+    def test_a_limit_leaves_too_few_seats(self):
+        spread = Limit(frozenset({0, 1}), {0: 0}, 1, "host")
+        shapes = (15, [1, 2]), (15, [2, 1])
+        self.assert_impossible(cloud(self.rooms(99), *shapes, limits=[spread]))
+
+    def test_shared_storage_is_counted_once(self):
+        options = [
+            Option(n, n, {(n, "ram"): 1, ("pool", "disk"): 10}) for n in range(50)
+        ]
+        room = {(n, "ram"): 10 + n for n in range(50)} | {("pool", "disk"): 199}
+        self.assert_impossible(Problem([Kind(20, options)], room))
+
+    def test_identical_nodes_are_tried_once(self):
+        # No bound sees that a node with a 7 has no use for the other 3.
+        self.assert_impossible(cloud([[10]] * 20, (18, [7]), (5, [4])))
+
+
+class BadInputTest(testtools.TestCase):
+    def test_a_rule_must_name_a_known_kind(self):
+        with testtools.ExpectedException(ValueError, r".*unknown kinds: \[3\]"):
+            cloud([[1]], (1, [1]), together=[Together(frozenset({0, 3}))])
+
+    def test_a_kind_cannot_be_apart_from_itself(self):
+        with testtools.ExpectedException(ValueError, ".*apart from itself"):
+            cloud([[1]], (1, [1]), apart=[Apart(0, 0)])
+
+    def test_a_count_cannot_be_negative(self):
+        with testtools.ExpectedException(ValueError, ".*negative count"):
+            cloud([[1]], (-1, [1]))

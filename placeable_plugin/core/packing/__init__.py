@@ -14,6 +14,7 @@ from placeable_plugin.core.packing.problem import (
     Result,
     Together,
 )
+from placeable_plugin.core.packing.refilling import refill
 from placeable_plugin.core.packing.survey import survey
 
 __all__ = [
@@ -29,10 +30,13 @@ __all__ = [
     "search",
 ]
 
-STEPS = 10_000_000
+STEPS = 31_000_000
 
-# The most options, of all kinds together, that the search works with.
-_OPTIONS = 40_000
+# The most options, of all kinds together, that the search works with. An option
+# counts once more for every three limits on it.
+_OPTIONS = 80_000
+# The part of the steps that backtracking gets. Refilling gets the rest.
+_BACKTRACKING = 0.1
 
 
 def search(problem: Problem, steps: int = STEPS) -> Result:
@@ -45,7 +49,8 @@ def search(problem: Problem, steps: int = STEPS) -> Result:
 
     # A kind with more options than the set has members is seldom the trouble,
     # so the first look reads no further than that.
-    most = _OPTIONS // len(problem.kinds) + 1
+    limited = sum(len(limit.kinds) for limit in problem.limits)
+    most = _OPTIONS // (len(problem.kinds) + limited // 3) + 1
     for depth in sorted({min(members + 1, most), most}):
         surveyed = survey(problem, depth, budget)
         if impossible(surveyed, budget):
@@ -54,7 +59,9 @@ def search(problem: Problem, steps: int = STEPS) -> Result:
             break
 
     model = build(surveyed, budget)
-    packing, proven = backtrack(model, budget)
+    packing, proven = backtrack(model, budget.split(_BACKTRACKING))
+    if packing is None and not proven:
+        packing = refill(model, budget)
     if packing is None:
         return Result(None, proven)
     for piece, way in packing:

@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from placeable_plugin.core.packing.model import Model, Piece, Way
+from placeable_plugin.core.packing.model import Model, Packing, Piece
 from placeable_plugin.core.packing.problem import Budget
-
-Packing = list[tuple[Piece, Way]]
 
 
 def backtrack(model: Model, budget: Budget) -> tuple[Packing | None, bool]:
@@ -42,7 +40,7 @@ def backtrack(model: Model, budget: Budget) -> tuple[Packing | None, bool]:
     stack = [place(order[0], 0)]
     chosen = [0] * len(order)
     certain = not order[0].cut
-    while stack and budget.left > 0:
+    while stack and budget.lasts():
         position = next(stack[-1], None)
         if position is None:
             stack.pop()

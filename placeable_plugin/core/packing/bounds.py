@@ -16,7 +16,7 @@ def impossible(survey: Survey, budget: Budget) -> bool:
     kinds.sort(key=lambda index: len(survey.usable[index]))
     if any(_too_few_copies(survey, index) for index in kinds):
         return True
-    budget.left -= 40 * sum(len(survey.usable[index]) for index in kinds)
+    budget.left -= 15 * sum(len(a) for index in kinds for _, a in survey.usable[index])
     sizes = {index: _least(survey.usable[index]) for index in kinds}
     return _sums_exceed_room(survey, sizes) or _too_few_slots(survey, sizes, budget)
 
@@ -77,18 +77,17 @@ def _too_few_slots(survey: Survey, sizes: Mapping[int, Size], budget: Budget) ->
     for index in sizes:
         for option, amounts in survey.usable[index]:
             keys[option.node].update(amounts)
-    rooms: dict[Hashable, Size] = {}
+    rooms: dict[Hashable, dict[Hashable, int]] = defaultdict(lambda: defaultdict(int))
     for node, reached in keys.items():
-        rooms[node] = room = defaultdict(int)
         for key in reached:
-            room[resource_class(key)] += survey.room[key]
+            rooms[node][resource_class(key)] += survey.room[key]
 
     slots = []
     for size in sizes.values():
         slots.append(tuple(p for p in size.items() if not isinstance(p[0], Seat)))
         slots.extend((pair,) for pair in size.items())
 
-    reserve = budget.left * 3 // 4
+    reserve = budget.left * 7 // 8
     for slot in dict.fromkeys(filter(None, slots)):
         if budget.left < reserve:
             break

@@ -29,6 +29,11 @@ class Way(NamedTuple):
     charges: tuple[Charge, ...]
     options: tuple[Option, ...]
 
+    @property
+    def home(self) -> int:
+        """The bin of the first member's node."""
+        return self.charges[0][0]
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -41,6 +46,9 @@ class Piece:
     cut: bool  # it may have ways that are not listed
 
 
+Packing = list[tuple[Piece, Way]]
+
+
 @dataclass(frozen=True)
 class Model:
     pieces: list[Piece]  # hardest first
@@ -51,7 +59,7 @@ def build(survey: Survey, budget: Budget) -> Model:
     layout = _Layout(survey)
     pieces = {}
     for index, usable in survey.usable.items():
-        budget.left -= sum(30 + 10 * len(amounts) for _, amounts in usable)
+        budget.left -= sum(40 + 12 * len(amounts) for _, amounts in usable)
         pieces[index] = Piece(
             copies=survey.problem.kinds[index].count,
             kinds=(index,),
@@ -168,7 +176,7 @@ def _join(pieces: list[Piece], loads: list[int], budget: Budget) -> Piece:
             if budget.left < reserve:
                 cut, partial = True, []
             grown = {
-                charges: Way(charges, first.options + second.options)
+                frozenset(charges): Way(charges, first.options + second.options)
                 for first in partial
                 for second in choices[member]
                 if (charges := _add(first.charges, second.charges, loads))
@@ -192,4 +200,4 @@ def _add(
         if (loads[bin_] + before + need) & mask:
             return ()
         total[bin_] = bin_, before + need, masked | mask
-    return tuple(sorted(total.values()))
+    return tuple(total.values())

@@ -1,11 +1,15 @@
 """What the search is asked, what it answers and what it may spend."""
 
+import time
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 # A (provider uuid, resource class) pair. Many hosts may share one.
 Key: TypeAlias = Hashable
+
+# Steps between pauses: under 10 ms.
+_TURN = 250_000
 
 
 @dataclass(frozen=True)
@@ -98,3 +102,18 @@ class Budget:
     """Steps left. Each loop pays in proportion to the time that it takes."""
 
     left: int
+    _turn: int = 0
+
+    def lasts(self) -> bool:
+        """Are there steps left? Now and then this lets other threads run."""
+        if self.left // _TURN != self._turn:
+            self._turn = self.left // _TURN
+            # Nothing preempts a green thread, but eventlet makes this yield.
+            time.sleep(0)
+        return self.left > 0
+
+    def split(self, part: float) -> "Budget":
+        """Move a part of the steps left into a budget of their own."""
+        steps = int(self.left * part)
+        self.left -= steps
+        return Budget(steps)
