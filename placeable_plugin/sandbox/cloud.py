@@ -78,7 +78,7 @@ class Sandbox:
         return cls(Site.load(pathlib.Path(root).resolve()))
 
     def _boot(self, nodes: list[Node], progress: Progress) -> None:
-        self._write_config()
+        config.write(self.backend)
         self.backend.create_databases(self.processes, progress)
         programs = self._stopped()
         if not self.site.settings.stock:
@@ -114,8 +114,7 @@ class Sandbox:
         """
         nodes = node_list.expand(nodes)
         node_list.check(nodes, self.site.settings.cells)
-        if self._write_config():
-            self.processes.kill(self.processes.running())
+        self.processes.kill(self._readers(config.write(self.backend)))
         # A scheduler remembers each host's cell for as long as it runs.
         if any(self._cell_of.get(n.host, n.cell) != n.cell for n in nodes):
             self.kill("scheduler")
@@ -206,17 +205,11 @@ class Sandbox:
         programs = self.backend.programs() if programs is None else programs
         return [p for p in programs if not self.processes.find(p.name)]
 
-    def _write_config(self) -> bool:
-        """Put ``etc/`` in its first state, and say whether that changed it."""
-        wanted = config.files(self.backend)
-        found = {path.name: path.read_text() for path in self.site.etc.iterdir()}
-        if found == wanted:
-            return False
-        for name in found:
-            (self.site.etc / name).unlink()
-        for name, text in wanted.items():
-            (self.site.etc / name).write_text(text)
-        return True
+    def _readers(self, files: set[str]) -> list[str]:
+        """The services that have to restart for a change to these files."""
+        if files <= {"nova.conf", "api-paste.ini", "nova-api-uwsgi.ini"}:
+            return [program.name for program in self.backend.nova_programs() if files]
+        return self.processes.running()
 
     def _upload_image(self) -> None:
         glance = self.caller("admin").image

@@ -20,8 +20,25 @@ PLUGIN_FILTERS = "placeable_plugin.scheduler.loader.all_filters"
 PLUGIN_FILTER = "PlaceableFilter"
 
 
-def files(backend: Backend) -> dict[str, str]:
-    """The text of each file, by its name."""
+def write(backend: Backend) -> set[str]:
+    """Put ``etc/`` in its first state, and name the files that this changed."""
+    etc = backend.site.etc
+    wanted = _files(backend)
+    found = {
+        str(path.relative_to(etc)): path.read_text()
+        for path in etc.rglob("*")
+        if path.is_file()
+    }
+    changed = {name for name, _ in found.items() ^ wanted.items()}
+    for name in changed:
+        if name in wanted:
+            (etc / name).write_text(wanted[name])
+        else:
+            (etc / name).unlink()
+    return changed
+
+
+def _files(backend: Backend) -> dict[str, str]:
     stock = backend.site.settings.stock
     placement = "placement.wsgi.api" if stock else "placeable_plugin.ledger.wsgi"
     sections = {

@@ -1,6 +1,5 @@
 """The nodes of a sandbox, and the servers that are on them from the start."""
 
-import collections
 import dataclasses
 import json
 import pathlib
@@ -60,9 +59,10 @@ class Node:
                     f"{field} {name!r} must be 1 to 200 letters, digits, spaces, "
                     "dots, hyphens or underscores, and begin with a letter or digit"
                 )
-        if self.zone and (":" in self.zone or len(self.zone) > 255):
+        zone = self.zone or ""
+        if ":" in zone or len(zone) > 255 or not zone.isprintable():
             raise SandboxError(
-                f"zone {self.zone!r} must have no colon and at most 255 characters"
+                f"zone {zone!r} must be at most 255 printable characters, with no colon"
             )
         for field in AMOUNTS:
             total = getattr(self, field)
@@ -98,18 +98,33 @@ def expand(items: Iterable[str | Node]) -> list[Node]:
     return nodes
 
 
-def check(nodes: Sequence[Node], cells: int) -> None:
-    """Refuse nodes that cannot be in one cloud together."""
-    names = collections.Counter(node.name.lower() for node in nodes)
-    hosts: dict[str, Node] = {}
-    for node in nodes:
-        if names[node.name.lower()] > 1:
-            raise SandboxError(f"more than one node is named {node.name}")
-        if not 1 <= node.cell <= cells:
-            raise SandboxError(f"{node.name} is in cell {node.cell} of {cells}")
-        first = hosts.setdefault(node.host, node)
+class Roster:
+    """Refuses a node that cannot be in one cloud with those before it."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._hosts: dict[str, Node] = {}
+        self._zones: dict[str, str] = {}
+
+    def add(self, node: Node) -> None:
+        # MariaDB compares names without regard to case.
+        if node.name.lower() in self._names:
+            raise SandboxError(f"name {node.name} is taken by an earlier node")
+        self._names.add(node.name.lower())
+        zone = node.zone or ""
+        if (earlier := self._zones.setdefault(zone.lower(), zone)) != zone:
+            raise SandboxError(f"zone {zone} is spelt {earlier} for an earlier node")
+        first = self._hosts.setdefault(node.host, node)
         if (first.cell, first.zone) != (node.cell, node.zone):
             raise SandboxError(f"the nodes of {node.host} differ in cell or zone")
+
+
+def check(nodes: Sequence[Node], cells: int) -> None:
+    roster = Roster()
+    for node in nodes:
+        roster.add(node)
+        if not 1 <= node.cell <= cells:
+            raise SandboxError(f"{node.name} is in cell {node.cell} of {cells}")
 
 
 def save(nodes: Iterable[Node], path: pathlib.Path) -> None:

@@ -19,6 +19,7 @@ from placeable_plugin.sandbox.site import HOST, Site
 
 START_TIMEOUT = 300
 STOP_TIMEOUT = 15
+REAP_TIMEOUT = 2
 POLL_INTERVAL = 0.05
 
 Progress = Callable[[str], None]
@@ -134,6 +135,8 @@ class Processes:
             if child := self._children.pop(name, None):
                 child.wait()
             (self._site.run / f"{name}.pid").unlink(missing_ok=True)
+        # The system's first process reaps the others, and some take their time.
+        psutil.wait_procs(family, timeout=REAP_TIMEOUT)
 
     def _spawn(self, program: Program) -> None:
         site = self._site

@@ -72,7 +72,7 @@ The cloud itself, ``self.sandbox``
 
     ``configure("nova.conf", "section.option=value")``, or edit the files under
     ``site.etc``, and then restart. ``placement-uwsgi.ini`` names Placement's WSGI
-    module. Undoing an edit restarts the whole cloud, so prefer ``options``.
+    module. Undoing an edit costs another restart, so prefer ``options``.
 
     ``set_cell_reachable(2, False)``, ``nova_manage(...)``, ``placeable_manage(...)``,
     ``site.clouds_yaml``, ``site.url("compute")``.

@@ -179,15 +179,28 @@ class TestSandbox(base.CloudTestCase):
         self.assertEqual(403, self.tenant_a.placement.get("/traits").status)
         self.assertEqual(200, self.service.placement.get("/traits").status)
 
-    def test_servers_outlive_a_killed_service_that_restarts_with_new_options(self):
+    def test_a_killed_service_restarts_with_its_edited_file_until_a_reset(self):
         self.nodes("1x4:8192:100")
         server = self.create(self.tenant_a, M1_SMALL)
-        self.sandbox.kill("computes")
-        self.sandbox.configure("nova.conf", "DEFAULT.reclaim_instance_interval=1")
-        self.sandbox.start("computes")
+        self.sandbox.kill("api")
+        self.sandbox.configure("nova.conf", "quota.instances=1")
+        self.sandbox.start("api")
+        self.assertEqual(403, self.post_server(self.tenant_a, M1_SMALL).status)
         self.act(self.tenant_a, server, "os-stop", expect="SHUTOFF")
-        self.sandbox.computes.run_periodic("node-1", "_reclaim_queued_deletes")
+        self.nodes()
+        limits = self.tenant_a.compute.get("/limits").json["limits"]["absolute"]
+        self.assertEqual(-1, limits["maxTotalInstances"])
+
+    def test_a_periodic_task_runs_on_request(self):
+        self.nodes("1x4:8192:100")
+        self.sandbox.sql("nova_cell1", "UPDATE compute_nodes SET vcpus_used = 3")
+        self.sandbox.computes.run_periodic("node-1", "update_available_resource")
+        used = self.sandbox.sql("nova_cell1", "SELECT vcpus_used FROM compute_nodes")
+        self.assertEqual([(0,)], used)
+
+    def test_an_unknown_host_or_service_is_an_error(self):
         self.assertRaises(SandboxError, self.sandbox.computes.stop, "node-9")
+        self.assertRaises(SandboxError, self.sandbox.stop, "cinder")
 
     def test_the_usual_commands_work(self):
         self.nodes("1x4:8192:100")
@@ -209,3 +222,17 @@ class TestSandbox(base.CloudTestCase):
 
 class TestSandboxOnServers(TestSandbox):
     backend = "servers"
+    apis = 2
+    schedulers = 2
+    placements = 2
+
+    def test_the_cloud_works_on_after_its_servers_are_killed(self):
+        self.nodes("1x4:8192:100")
+        first = self.create(self.tenant_a, M1_SMALL)
+        for service in ("mariadb", "rabbitmq", "computes"):
+            self.sandbox.kill(service)
+            self.sandbox.start(service)
+        self.sandbox.stop("scheduler-1")
+        self.sandbox.kill("placement-1")
+        self.create(self.tenant_a, M1_SMALL)
+        self.delete(self.tenant_a, first)

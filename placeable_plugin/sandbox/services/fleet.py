@@ -103,7 +103,7 @@ class Fleet:
         cells = {cell.name: cell for cell in objects.CellMappingList.get_all(context)}
         providers = self._databases.placement.table("resource_providers")
         query = sa.select(providers.c.name, providers.c.uuid)
-        uuids = {name: uuid for name, uuid in self._databases.placement.execute(query)}
+        uuids = dict(self._databases.placement.execute(query))
         by_host: dict[str, dict[str, nodes.Node]] = collections.defaultdict(dict)
         cell_of = {node.host: cells[f"cell{node.cell}"] for node in wanted}
         for node in wanted:

@@ -1,6 +1,7 @@
 """What each long-running process starts."""
 
 import pkgutil
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -25,7 +26,7 @@ def _serve(site: Site, service: str, application: Any) -> None:
         timeout=24 * 3600,
         reuse_port=True,
     )
-    server.keep_alive_conn_limit = None
+    server.keep_alive_conn_limit = sys.maxsize
     server.prepare()
     threading.Thread(target=server.serve, daemon=True).start()
 

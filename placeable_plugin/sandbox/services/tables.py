@@ -27,7 +27,7 @@ class Database:
             name, self._metadata, autoload_with=self.engine, resolve_fks=False
         )
 
-    def execute(self, statement: sa.Executable) -> Sequence[sa.Row[Any]]:
+    def execute(self, statement: sa.Executable) -> Sequence[Any]:
         with self.engine.begin() as connection:
             result = connection.execute(statement)
             return result.all() if result.returns_rows else []
@@ -48,7 +48,7 @@ class Database:
     def ids(self, name: str, key: str) -> dict[str, int]:
         """Each row's id, by the value of one of its columns."""
         table = self.table(name)
-        return {k: id_ for k, id_ in self.execute(sa.select(table.c[key], table.c.id))}
+        return dict(self.execute(sa.select(table.c[key], table.c.id)))
 
     def table_names(self) -> list[str]:
         return sa.inspect(self.engine).get_table_names()

@@ -20,7 +20,7 @@ _listeners: list["Listener"] = []
 
 
 def install() -> None:
-    impl_fake.FakeDriver = Driver  # type: ignore[misc,assignment]
+    impl_fake.FakeDriver = Driver
 
 
 def _through_json(value: Any) -> Any:

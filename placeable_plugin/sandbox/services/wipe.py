@@ -20,4 +20,6 @@ def wipe(databases: Databases) -> None:
 
 
 def _empty_all_but(database: Database, kept: set[str]) -> None:
-    database.empty(set(database.table_names()) - kept - VERSIONS)
+    names = set(database.table_names()) - kept - VERSIONS
+    # Upkeep may be running, and it too locks providers first.
+    database.empty(sorted(names, key=lambda name: name != "resource_providers"))
