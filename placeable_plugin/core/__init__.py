@@ -1,0 +1,1 @@
+"""Pure logic, with no import from OpenStack or SQLAlchemy."""

@@ -1,0 +1,51 @@
+"""The one error type, which keeps its meaning across HTTP and RPC."""
+
+from typing import Any
+
+
+class Error(Exception):
+    """A request that cannot be served, with the fields of the API's error body."""
+
+    def __init__(
+        self,
+        code: int,
+        reason: str,
+        message: str,
+        transient: bool = False,
+        **fields: Any,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.message = message
+        self.transient = transient
+        self.fields = fields
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "reason": self.reason,
+            "message": self.message,
+            "transient": self.transient,
+            **self.fields,
+        }
+
+
+def invalid(message: str) -> Error:
+    return Error(400, "invalid_request", message)
+
+
+def not_found(noun: str, name: str) -> Error:
+    return Error(404, "not_found", f"{noun} {name!r} could not be found.")
+
+
+def claim_ended(claim_id: str) -> Error:
+    return Error(
+        409, "claim_ended", f"Claim {claim_id} has ended. Create a new one instead."
+    )
+
+
+def unavailable(part: str) -> Error:
+    return Error(
+        503, "unavailable", f"{part} did not answer. Try again shortly.", transient=True
+    )

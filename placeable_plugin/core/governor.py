@@ -1,0 +1,153 @@
+"""Keeps questions from starving a scheduler worker's real work."""
+
+import collections
+import contextlib
+import itertools
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from placeable_plugin.core import errors
+
+LOG = logging.getLogger(__name__)
+
+#: A project that has had no slot for this many seconds is reported.
+STARVED_AFTER = 2.0
+#: While creates are being scheduled, the seconds between dry runs. Threads share
+#: one interpreter, so a dry run that is running slows them whatever its slot.
+COURTESY = 0.5
+
+
+@dataclass(frozen=True)
+class Limits:
+    slots: int
+    waiters: int
+    wait: float
+
+
+@dataclass(frozen=True)
+class Readout:
+    slots: int
+    running: int
+    waiting: int
+    #: Since this worker started.
+    refused: int
+    starved: list[str]
+
+
+@dataclass(eq=False)
+class _Ticket:
+    project: str
+    dry_run: bool
+    since: float
+    turned_away: bool = False
+    reported: bool = False
+
+
+class Governor:
+    def __init__(self, limits: Callable[[], Limits]) -> None:
+        """:param limits: read at each decision, so that a reload takes effect"""
+        self._limits = limits
+        self._changed = threading.Condition()
+        self._running: list[_Ticket] = []
+        self._waiting: list[_Ticket] = []
+        self._turns = itertools.count(1)
+        self._last_turn: dict[str, int] = {}
+        self._creates = 0
+        self._last_dry_run = float("-inf")
+        self._refused = 0
+
+    @contextlib.contextmanager
+    def slot(self, project: str, *, dry_run: bool) -> Iterator[None]:
+        """Wait for a turn to walk, or raise a 429."""
+        ticket = _Ticket(project, dry_run, time.monotonic())
+        with self._changed:
+            self._waiting.append(ticket)
+            try:
+                self._wait(ticket)
+            finally:
+                if not ticket.turned_away:
+                    self._waiting.remove(ticket)
+                self._changed.notify_all()
+            self._running.append(ticket)
+            self._last_turn[project] = next(self._turns)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running.remove(ticket)
+                if dry_run:
+                    self._last_dry_run = time.monotonic()
+                if not self._running and not self._waiting:
+                    self._last_turn.clear()
+                self._changed.notify_all()
+
+    @contextlib.contextmanager
+    def create(self) -> Iterator[None]:
+        """Mark real work, which never waits."""
+        with self._changed:
+            self._creates += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._creates -= 1
+                self._changed.notify_all()
+
+    def readout(self) -> Readout:
+        with self._changed:
+            return Readout(
+                self._limits().slots,
+                len(self._running),
+                len(self._waiting),
+                self._refused,
+                sorted({t.project for t in self._waiting if self._starved(t)}),
+            )
+
+    def _wait(self, ticket: _Ticket) -> None:
+        limits = self._limits()
+        if self._next() is not ticket and len(self._waiting) > limits.waiters:
+            self._turn_one_away()
+        while self._next() is not ticket:
+            left = ticket.since + limits.wait - time.monotonic()
+            if ticket.turned_away or left <= 0:
+                self._refused += 1
+                raise errors.Error(
+                    429, "busy", "The scheduler is busy. Try again shortly.", True
+                )
+            if not ticket.reported and self._starved(ticket):
+                ticket.reported = True
+                LOG.warning("Project %r is waiting for a walk slot", ticket.project)
+            self._changed.wait(min(left, COURTESY / 2))
+
+    def _turn_one_away(self) -> None:
+        # The project with most waiters loses its newest, so a flood cannot keep
+        # others out of the queue.
+        waiters = collections.Counter(ticket.project for ticket in self._waiting)
+        loser = max(reversed(self._waiting), key=lambda t: waiters[t.project])
+        loser.turned_away = True
+        self._waiting.remove(loser)
+        self._changed.notify_all()
+
+    def _next(self) -> _Ticket | None:
+        slots = self._limits().slots
+        if len(self._running) >= slots:
+            return None
+        running = collections.Counter(ticket.project for ticket in self._running)
+        dry_runs = sum(ticket.dry_run for ticket in self._running)
+        may_ask = dry_runs < slots - 1 and not (
+            self._creates
+            and (dry_runs or time.monotonic() - self._last_dry_run < COURTESY)
+        )
+        return min(
+            (ticket for ticket in self._waiting if may_ask or not ticket.dry_run),
+            key=lambda t: (running[t.project], self._last_turn.get(t.project, 0)),
+            default=None,
+        )
+
+    def _starved(self, ticket: _Ticket) -> bool:
+        return time.monotonic() - ticket.since >= STARVED_AFTER and all(
+            other.project != ticket.project for other in self._running
+        )

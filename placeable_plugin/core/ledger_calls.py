@@ -1,0 +1,248 @@
+"""What the API and the scheduler ask of the ledger."""
+
+import datetime
+from dataclasses import dataclass, field
+
+from placeable_plugin.core.claim import Claim, Event, Match
+from placeable_plugin.core.quota import Quota
+from placeable_plugin.core.resources import Amounts
+from placeable_plugin.core.room import Provider
+from placeable_plugin.core.shape import Shape
+from placeable_plugin.core.wire import Call
+
+#: Each call is a POST to this path, followed by its name.
+PATH = "/placeable/"
+#: The member of an allocation's body that holds a `Key`.
+KEY = "placeable"
+
+
+@dataclass(frozen=True)
+class Key:
+    """Asks the guard to bind an allocation to the first available of these holds."""
+
+    holds: list[str]
+    #: Whether to refuse the allocation if none is.
+    required: bool
+
+
+@dataclass(frozen=True)
+class Ping(Call[None]):
+    pass
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    changed: list[Provider]
+    #: The known stamps that no provider has any longer.
+    gone: list[str]
+    claims: list[Claim]
+
+
+@dataclass(frozen=True)
+class ReadSnapshot(Call[Snapshot]):
+    """Providers, and some projects' active claims, at one instant."""
+
+    #: Stamps of providers that the caller has already.
+    known: list[str] = field(default_factory=list)
+    #: Only these nodes' trees, and the sharing providers.
+    nodes: list[str] | None = None
+    projects: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ListClaims(Call[list[Claim]]):
+    """Newest first, and never a deleted one."""
+
+    project_id: str | None = None
+    id: str | None = None
+    name: str | None = None
+    #: None for both ``active`` and ``expired``.
+    state: str | None = "active"
+    limit: int | None = None
+    marker: str | None = None
+    with_holds: bool = True
+    hold_id: str | None = None
+
+
+@dataclass(frozen=True)
+class FindHolds(Call[list[Claim]]):
+    """Active claims, each with only those of its holds that are asked for."""
+
+    #: Holds on any of these providers.
+    providers: list[str] = field(default_factory=list)
+    #: The hold that this server has, or that a drain keeps for it.
+    server_id: str | None = None
+    #: Every drain hold.
+    drains: bool = False
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    max_holds_per_claim: int
+    max_claims_per_project: int
+    max_held_percent: int
+
+
+@dataclass(frozen=True)
+class Placed:
+    entry: int
+    node: str
+    amounts: Amounts
+
+
+@dataclass(frozen=True)
+class Need:
+    """The holds that a write cannot do without a walk."""
+
+    shapes: list[Shape]
+    #: How many to place, for each entry.
+    wanted: list[int]
+    #: Holds whose room the write gives up.
+    dropped: list[str]
+    #: Holds that stay or are adopted, with only the room that they newly hold.
+    settled: list[Placed]
+
+
+@dataclass(frozen=True)
+class Written:
+    """Either the claim as it now is, or what is needed first."""
+
+    claim: Claim | None = None
+    created: bool = False
+    need: Need | None = None
+
+
+@dataclass(frozen=True)
+class WriteClaim(Call[Written]):
+    """Create or change a claim, all or nothing. A field that is None stays as it is."""
+
+    id: str
+    project_id: str
+    ceilings: Ceilings
+    #: Set to create: it tells a repeated request from a different one.
+    fingerprint: str | None = None
+    user_id: str | None = None
+    drain_host: str | None = None
+    name: str | None = None
+    match: Match | None = None
+    shapes: list[Shape] | None = None
+    #: Empty to remove them.
+    limits: dict[str, int] | None = None
+    expires_in: int | None = None
+    expires_at: datetime.datetime | None = None
+    if_match: list[str] | None = None
+    rebook: bool = False
+    quota: Quota = field(default_factory=dict)
+    #: The walk's answer to an earlier `Need`.
+    placed: list[Placed] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class EndClaim(Call[None]):
+    id: str
+
+
+@dataclass(frozen=True)
+class ListEvents(Call[list[Event]]):
+    """Oldest first."""
+
+    limit: int
+    project_id: str | None = None
+    claim_id: str | None = None
+    server_id: str | None = None
+    marker: str | None = None
+
+
+@dataclass(frozen=True)
+class RecordEvents(Call[None]):
+    events: list[Event]
+
+
+@dataclass(frozen=True)
+class Floors:
+    """By dimension. All are empty while no claim has limits."""
+
+    room: dict[str, int]
+    #: By project: the part of its limits that it has not yet used or held.
+    floors: dict[str, dict[str, int]]
+
+    def spare(self, dimension: str) -> int:
+        """The room that no floor needs. Below zero, there is a shortfall."""
+        promised = sum(floor[dimension] for floor in self.floors.values())
+        return self.room[dimension] - promised
+
+    def bars(self, project_id: str, wanted: dict[str, int]) -> bool:
+        """Whether the guard would refuse a project this much more."""
+        own = self.floors.get(project_id, {})
+        return any(
+            wanted[name] > own.get(name, 0) + max(0, self.spare(name))
+            for name in self.room
+        )
+
+
+@dataclass(frozen=True)
+class ReadFloors(Call[Floors]):
+    pass
+
+
+@dataclass(frozen=True)
+class Swept:
+    #: Those with an active claim.
+    projects: list[str]
+    #: The resource classes that the cloud has.
+    classes: list[str]
+    #: Providers under a hold that is flagged overbooked or has lost its inventory.
+    troubled: list[str]
+    draining: bool
+    #: Events to send as notifications. They come again unless `Notified` follows.
+    unsent: list[Event]
+
+
+@dataclass(frozen=True)
+class Sweep(Call[Swept]):
+    """End expired claims, note those about to expire, and purge. Times are seconds."""
+
+    expiry_notice: int
+    retention: int
+
+
+@dataclass(frozen=True)
+class Notified(Call[None]):
+    events: list[str]
+
+
+@dataclass(frozen=True)
+class Move:
+    hold_id: str
+    origin: str
+    reason: str
+    #: None displaces the hold.
+    to: Placed | None
+
+
+@dataclass(frozen=True)
+class Tend(Call[None]):
+    """Upkeep's one write. It is a 409 if a hold or the room has changed meanwhile."""
+
+    moves: list[Move] = field(default_factory=list)
+    #: Hold id to whether it is now overbooked.
+    overbooked: dict[str, bool] = field(default_factory=dict)
+    #: Drain holds whose servers have left.
+    drained: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Follow(Call[bool]):
+    """Move a hold after its evacuated server. False leaves it available."""
+
+    hold_id: str
+    server_id: str
+    node: str
+
+
+@dataclass(frozen=True)
+class Trim(Call[None]):
+    """Displace the available holds that a project has over its quota."""
+
+    project_id: str
+    quota: Quota
