@@ -1,0 +1,168 @@
+"""What one allocation write does to holds: binds, hands over, moves or spends them."""
+
+import sqlalchemy as sa
+
+from placeable_plugin.core import resources
+from placeable_plugin.ledger import (
+    consumers,
+    events,
+    floors,
+    following,
+    holds,
+    private,
+    tables,
+)
+from placeable_plugin.ledger.allocation_write import AllocationWrite
+from placeable_plugin.ledger.transaction import Transaction
+
+_holds, _handovers = tables.holds, tables.handovers
+_CONSUMERS: sa.BindParameter[list[str]] = sa.bindparam("consumers", expanding=True)
+
+# Most writes are a new server's first, and need to know only that.
+_PROBE = sa.select(
+    sa.or_(
+        *(
+            sa.exists().where(column.in_(_CONSUMERS))
+            for column in (
+                private.allocations.c.consumer_id,
+                _holds.c.server_id,
+                _holds.c.drains,
+                _handovers.c.server_id,
+                _handovers.c.migration_id,
+            )
+        )
+    ),
+    floors.EXIST,
+)
+
+
+class Bindings:
+    def __init__(self, txn: Transaction, write: AllocationWrite) -> None:
+        """Read what the write's consumers have, and lock wherever it could lead."""
+        self._txn = txn
+        self._write = write
+        session, named = txn.session, list(write.allocations)
+        known, self.floors_exist = session.execute(_PROBE, {"consumers": named}).one()
+        self.family = consumers.Family(session if known else None, named)
+        self._servers = {*named, *self.family.handovers.values()}
+        found = []
+        if known:
+            found = holds.load(
+                session,
+                sa.or_(
+                    _holds.c.server_id.in_(self._servers), _holds.c.drains.in_(named)
+                ),
+            )
+        self.bound = {s.hold.server_id: s for s in found if s.hold.server_id}
+        self._drains = [stored for stored in found if stored.drains]
+        self._may_have_ended = known
+        self.providers = write.providers.union(
+            holds.providers_of(stored.hold for stored in found),
+            *self.family.allocations.values(),
+        )
+        txn.require(self.providers, cloud=bool(self.floors_exist))
+
+    def erase_ended(self) -> None:
+        if self._may_have_ended:
+            erase(self._txn, self._servers - self.bound.keys())
+
+    def choose(self) -> holds.Stored | bool:
+        """The hold that the key binds. Otherwise, whether the write may go on."""
+        key = self._write.key
+        if key is None:
+            return True
+        ((server, allocation),) = self._write.allocations.items()
+        if server in self.bound:
+            return True
+        found = holds.by_id(self._txn.session, key.holds)
+        for stored in (found[id_] for id_ in key.holds if id_ in found):
+            if (
+                stored.hold.state == "available"
+                and stored.hold.node in allocation
+                and stored.project_id == self._write.projects[server]
+                and not stored.drains
+            ):
+                return stored
+        return not key.required
+
+    def bind(self, stored: holds.Stored) -> None:
+        (server,) = self._write.allocations
+        holds.update(self._txn, [stored.hold], server_id=server)
+        events.record(self._txn.session, [stored.event("consumed", server)])
+
+    def settle(self) -> None:
+        """Bring bound holds and drain holds into line with the write."""
+        before = self.family.allocations.copy()
+        self.family.allocations.update(self._write.allocations)
+        self._record_handovers(before)
+        for stored in self._drains:
+            if stored.hold.node in self.family.allocations[str(stored.drains)]:
+                holds.drop(self._txn, [stored.hold])
+                events.record(
+                    self._txn.session, [stored.event("consumed", stored.drains)]
+                )
+        for server, stored in self.bound.items():
+            places = [
+                self.family.allocations[consumer]
+                for consumer in (*self.family.migrations(server), server)
+            ]
+            if not any(stored.hold.node in allocation for allocation in places):
+                following.follow(self._txn, stored, places[0])
+
+    def is_plain_move(self, consumer: str) -> bool:
+        """Whether the write only carries over what this server has elsewhere."""
+        asked, had = (
+            self._write.allocations[consumer],
+            self.family.allocations[consumer],
+        )
+        if had and had.keys() < asked.keys() and not resources.less(had, asked):
+            return True  # An evacuation adds its destination.
+        wanted = resources.dimensions(resources.total(asked))
+        return any(
+            not floors.risen(
+                resources.dimensions(
+                    resources.total(self.family.allocations[migration])
+                ),
+                wanted,
+            )
+            for migration in self.family.migrations(consumer)
+        )
+
+    def _record_handovers(self, before: dict[str, resources.Amounts]) -> None:
+        written, handovers = self._write.allocations, self.family.handovers
+        emptied = [consumer for consumer, amounts in written.items() if not amounts]
+        for giver in emptied:
+            if giver in handovers:  # A confirm or a revert.
+                self._forget(giver)
+                continue
+            for taker, amounts in written.items():
+                if amounts and amounts == before[giver] and not before[taker]:
+                    if taker in handovers:
+                        self._forget(taker)
+                    handovers[taker] = giver
+                    self._txn.session.execute(
+                        _handovers.insert().values(migration_id=taker, server_id=giver)
+                    )
+                    break
+
+    def _forget(self, migration: str) -> None:
+        del self.family.handovers[migration]
+        self._txn.session.execute(
+            _handovers.delete().where(_handovers.c.migration_id == migration)
+        )
+
+
+def erase(txn: Transaction, servers: set[str]) -> None:
+    """Unbind servers whose bindings have ended, so that no allocation revives one."""
+    # Reading first spares the gap locks of an update that matches nothing.
+    stale = list(
+        txn.session.scalars(
+            sa.select(_holds.c.id).where(_holds.c.server_id.in_(servers))
+        )
+    )
+    if stale:
+        txn.session.execute(
+            _holds.update()
+            .where(_holds.c.id.in_(stale), _holds.c.server_id.in_(servers))
+            .values(server_id=None)
+        )

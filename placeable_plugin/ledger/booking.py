@@ -1,0 +1,203 @@
+"""Creates and changes claims."""
+
+import dataclasses
+import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from placeable_plugin.core import errors
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.claim import Claim, Event
+from placeable_plugin.ledger import (
+    admission,
+    claims,
+    events,
+    floors,
+    holds,
+    private,
+    tables,
+    transaction,
+)
+from placeable_plugin.ledger.reshaping import Reshaping
+from placeable_plugin.ledger.transaction import Transaction
+
+_claims = tables.claims
+#: A renewal this close to expiry could commit after another write took the room.
+_LAST_MINUTE = datetime.timedelta(seconds=60)
+
+
+def write_claim(context: Any, call: calls.WriteClaim) -> calls.Written:
+    return transaction.write(
+        context, lambda txn: _write(txn, call), project_id=call.project_id
+    )
+
+
+def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
+    session = txn.session
+    txn.require(provider for placed in call.placed for provider in placed.amounts)
+    this = claims.SELECT.where(_claims.c.uuid == call.id)
+    row = session.execute(this).first()
+    if row and call.fingerprint:
+        _check_repeat(row, call)
+        return calls.Written(claims.load(session, this)[0])
+
+    old = _blank(txn, call) if call.fingerprint else _existing(row, call)
+    new = _changed(txn, old, call)
+    admission.check_rows(session, call, old, new)
+    reshaping = None
+    if call.shapes is not None or call.rebook:
+        reshaping = Reshaping(
+            txn, call, row.id if row else None, old.shapes, new.shapes
+        )
+        admission.check_quota(session, call, reshaping)
+        if need := reshaping.need():
+            return calls.Written(need=need)
+        if call.rebook and not reshaping.grows:
+            return calls.Written(claims.load(session, this)[0])
+
+    commitment = _lock(txn, call, old, new, grows=bool(reshaping and reshaping.grows))
+    key = _store(txn, call, row, new)
+    if reshaping:
+        reshaping.apply(key)
+        admission.check_room(session, call, new, reshaping)
+    if commitment:
+        admission.check_floors(
+            session, new, commitment, granting=_grants(old, new, call)
+        )
+    events.record(session, [_event(call, old, new)])
+    return calls.Written(claims.load(session, this)[0], created=not row)
+
+
+def _check_repeat(row: sa.Row[Any], call: calls.WriteClaim) -> None:
+    mine = row.project_id == call.project_id
+    if mine and not row.active:
+        raise errors.claim_ended(call.id)
+    if not mine or row.fingerprint != call.fingerprint:
+        raise errors.Error(409, "id_in_use", f"A different claim has the id {call.id}.")
+
+
+def _blank(txn: Transaction, call: calls.WriteClaim) -> Claim:
+    now = txn.now
+    return Claim(
+        call.id,
+        "",
+        call.project_id,
+        call.user_id,
+        "active",
+        "any",
+        None,
+        call.drain_host,
+        [],
+        now,
+        now,
+        now,
+    )
+
+
+def _existing(row: sa.Row[Any] | None, call: calls.WriteClaim) -> Claim:
+    if not row or row.deleted or row.project_id != call.project_id:
+        raise errors.not_found("Claim", call.id)
+    if not row.active:
+        raise errors.claim_ended(call.id)
+    claim = claims.from_row(row)
+    if call.if_match is not None and claim.etag not in call.if_match:
+        raise errors.Error(
+            412,
+            "precondition_failed",
+            "The claim has changed since it was read. Read it again for its ETag.",
+        )
+    return claim
+
+
+def _changed(txn: Transaction, old: Claim, call: calls.WriteClaim) -> Claim:
+    expires_at = call.expires_at
+    if call.expires_in is not None:
+        expires_at = txn.now + datetime.timedelta(seconds=call.expires_in)
+    if expires_at and expires_at <= txn.now:
+        raise errors.invalid("Invalid claim.expires_at: it must be in the future.")
+    given = {
+        "name": call.name,
+        "match": call.match,
+        "shapes": call.shapes,
+        "expires_at": expires_at,
+    }
+    new = dataclasses.replace(old, **{k: v for k, v in given.items() if v is not None})  # type: ignore[arg-type]
+    return dataclasses.replace(new, limits=admission.limits(new, call.limits))
+
+
+def _grants(old: Claim, new: Claim, call: calls.WriteClaim) -> list[str]:
+    """The dimensions in which the call asks for a higher limit."""
+    return floors.risen(old.limits or {}, new.limits or {}) if call.limits else []
+
+
+def _lock(
+    txn: Transaction, call: calls.WriteClaim, old: Claim, new: Claim, *, grows: bool
+) -> floors.Sums | None:
+    """Take the wider locks that a change may need.
+
+    :return: the project's commitment beforehand, if floors must be checked
+    """
+    session = txn.session
+    renewed = not call.fingerprint and new.expires_at > old.expires_at
+    late = renewed and old.expires_at - txn.now < _LAST_MINUTE
+    granting = _grants(old, new, call)
+    if granting or (late and new.limits):
+        # Writes that began while there were no floors hold only their providers.
+        txn.require(cloud=True)
+        txn.touch(session.scalars(sa.select(private.providers.c.uuid)))
+    elif late:
+        its_own = holds.load(session, _claims.c.uuid == call.id)
+        txn.touch(holds.providers_of(stored.hold for stored in its_own))
+    if granting or (grows and session.scalar(sa.select(floors.EXIST))):
+        txn.require(cloud=True)
+        return floors.commitment(session, call.project_id)
+    return None
+
+
+def _store(
+    txn: Transaction, call: calls.WriteClaim, row: sa.Row[Any] | None, new: Claim
+) -> int:
+    values = {
+        "name": new.name,
+        "matches": new.match,
+        "limits": new.limits,
+        "limited": bool(new.limits),
+        "expires_at": new.expires_at,
+        "expiry_noted": bool(
+            row and row.expiry_noted and row.expires_at == new.expires_at
+        ),
+        "updated_at": txn.now,
+    }
+    if call.shapes is not None or not row:
+        values["shapes"] = msgspec.to_builtins(new.shapes)
+    if row:
+        still_active = _claims.update().where(_claims.c.id == row.id, tables.ACTIVE)
+        if not transaction.changed(txn.session, still_active.values(values)):
+            raise errors.claim_ended(call.id)
+        return row.id
+    insert = _claims.insert().values(
+        uuid=new.id,
+        project_id=new.project_id,
+        user_id=new.user_id,
+        fingerprint=call.fingerprint,
+        drain_host=new.drain_host,
+        created_at=txn.now,
+        deleted=False,
+        **values,
+    )
+    return txn.session.connection().execute(insert).lastrowid
+
+
+def _event(call: calls.WriteClaim, old: Claim, new: Claim) -> Event:
+    details: dict[str, Any] = {"holds": sum(shape.count for shape in new.shapes)}
+    if call.fingerprint:
+        type_ = "booked"
+    elif call.rebook:
+        type_, details = "rebooked", {"holds": len(call.placed)}
+    else:
+        type_ = "changed"
+        names = ("name", "shapes", "match", "limits", "expires_at")
+        details["fields"] = [n for n in names if getattr(old, n) != getattr(new, n)]
+    return Event(type_, new.project_id, new.id, details=details)

@@ -1,0 +1,134 @@
+"""Reads and ends claims."""
+
+import collections
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from placeable_plugin.core import errors
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.claim import Claim, Event, Hold
+from placeable_plugin.core.shape import Shape
+from placeable_plugin.ledger import events, holds, paging, tables, transaction
+
+_claims, _holds = tables.claims, tables.holds
+
+SELECT = sa.select(_claims, tables.ACTIVE.label("active"))
+
+
+def from_row(row: sa.Row[Any], its_holds: Iterable[Hold] = ()) -> Claim:
+    return Claim(
+        row.uuid,
+        row.name,
+        row.project_id,
+        row.user_id,
+        "active" if row.active else "deleted" if row.deleted else "expired",
+        row.matches,
+        row.limits,
+        row.drain_host,
+        msgspec.convert(row.shapes, list[Shape]),
+        row.expires_at,
+        row.created_at,
+        row.updated_at,
+        list(its_holds),
+    )
+
+
+def load(session: sa.orm.Session, query: sa.Select[Any]) -> list[Claim]:
+    rows = session.execute(query).all()
+    keys = [row.id for row in rows if row.active]
+    return _join(rows, holds.load(session, _holds.c.claim_id.in_(keys)) if keys else [])
+
+
+def of_projects(session: sa.orm.Session, projects: Collection[str]) -> list[Claim]:
+    if not projects:
+        return []
+    return load(
+        session, SELECT.where(_claims.c.project_id.in_(projects), tables.ACTIVE)
+    )
+
+
+def list_claims(context: Any, call: calls.ListClaims) -> list[Claim]:
+    scope = [] if call.project_id is None else [_claims.c.project_id == call.project_id]
+    query = SELECT.where(~_claims.c.deleted, *scope)
+    if call.id is not None:
+        query = query.where(_claims.c.uuid == call.id)
+    if call.name is not None:
+        query = query.where(_claims.c.name == call.name)
+    if call.hold_id is not None:
+        owner = sa.select(_holds.c.claim_id).where(_holds.c.uuid == call.hold_id)
+        query = query.where(_claims.c.id.in_(owner))
+    if call.state:
+        query = query.where(tables.ACTIVE if call.state == "active" else ~tables.ACTIVE)
+    with transaction.read(context) as session:
+        query = paging.page(
+            session, query, _claims, scope, call.limit, call.marker, newest_first=True
+        )
+        if call.with_holds:
+            return load(session, query)
+        return [from_row(row) for row in session.execute(query)]
+
+
+def find_holds(context: Any, call: calls.FindHolds) -> list[Claim]:
+    amounts = tables.amounts.alias()
+    wanted: list[Any] = []
+    if call.providers:
+        on_them = sa.select(amounts.c.hold_id).where(
+            amounts.c.provider.in_(call.providers)
+        )
+        wanted.append(_holds.c.id.in_(on_them))
+    if call.server_id:
+        wanted += [
+            _holds.c.server_id == call.server_id,
+            _holds.c.drains == call.server_id,
+        ]
+    if call.drains:
+        wanted.append(_holds.c.drains.is_not(None))
+    with transaction.read(context) as session:
+        found = holds.load(session, sa.or_(sa.false(), *wanted))
+        keys = {stored.claim_key for stored in found}
+        rows = (
+            session.execute(SELECT.where(_claims.c.id.in_(keys))).all() if keys else []
+        )
+        return _join(rows, found)
+
+
+def end_claim(context: Any, call: calls.EndClaim) -> None:
+    """Delete a claim. Its row stays, so that its id is never booked again."""
+    present = SELECT.where(_claims.c.uuid == call.id, ~_claims.c.deleted)
+    with transaction.read(context) as session:
+        found = session.execute(present).first()
+
+    def job(txn: transaction.Transaction) -> None:
+        if not (row := txn.session.execute(present).first()):
+            raise errors.not_found("Claim", call.id)
+        end(txn, row, "deleted" if row.active else "expired")
+        txn.session.execute(
+            _claims.update().where(_claims.c.id == row.id).values(deleted=True)
+        )
+
+    transaction.write(context, job, project_id=found.project_id if found else None)
+
+
+def end(txn: transaction.Transaction, row: Any, reason: str) -> None:
+    """Record a claim's end once, however many workers try."""
+    unchanged = _claims.update().where(
+        _claims.c.id == row.id,
+        _claims.c.ended_at.is_(None),
+        _claims.c.expires_at == row.expires_at,
+    )
+    if transaction.changed(txn.session, unchanged.values(ended_at=txn.now)):
+        holds.retire(txn.session, row.id)
+        events.record(
+            txn.session,
+            [Event("ended", row.project_id, row.uuid, details={"reason": reason})],
+        )
+
+
+def _join(rows: Iterable[sa.Row[Any]], found: list[holds.Stored]) -> list[Claim]:
+    by_claim = collections.defaultdict(list)
+    for stored in found:
+        by_claim[stored.claim_key].append(stored.hold)
+    return [from_row(row, by_claim[row.id]) for row in rows]

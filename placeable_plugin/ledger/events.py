@@ -1,0 +1,95 @@
+"""Events, which are also the outbox of notifications."""
+
+import datetime
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.claim import Event
+from placeable_plugin.ledger import paging, tables, transaction
+
+#: A notification only: it records no change, so it is not listed.
+EXPIRING = "expiring"
+
+_events = tables.events
+_INSERT = _events.insert().values(at=tables.Now(), notify_at=tables.Now())
+#: How long a scheduler has to send the events that it took.
+_LEASE = datetime.timedelta(seconds=60)
+_BATCH = 1000
+
+
+def record(session: sa.orm.Session, events: Iterable[Event]) -> None:
+    rows = [
+        {
+            "uuid": str(uuid.uuid4()),
+            "type": event.type,
+            "project_id": event.project_id,
+            "claim_id": event.claim_id,
+            "hold_id": event.hold_id,
+            "server_id": event.server_id,
+            "details": event.details,
+        }
+        for event in events
+    ]
+    if rows:
+        session.execute(_INSERT, rows)
+
+
+def record_events(context: Any, call: calls.RecordEvents) -> None:
+    transaction.write(context, lambda txn: record(txn.session, call.events))
+
+
+def list_events(context: Any, call: calls.ListEvents) -> list[Event]:
+    scope = [] if call.project_id is None else [_events.c.project_id == call.project_id]
+    query = sa.select(_events).where(_events.c.type != EXPIRING, *scope)
+    for column in ("claim_id", "server_id"):
+        if (value := getattr(call, column)) is not None:
+            query = query.where(_events.c[column] == value)
+    with transaction.read(context) as session:
+        query = paging.page(
+            session, query, _events, scope, call.limit, call.marker, newest_first=False
+        )
+        return [_from_row(row) for row in session.execute(query)]
+
+
+def take_unsent(txn: transaction.Transaction) -> list[Event]:
+    due = _events.c.notify_at <= txn.now
+    rows = txn.session.execute(
+        sa.select(_events)
+        .where(due)
+        .order_by(_events.c.notify_at, _events.c.id)
+        .limit(_BATCH)
+    ).all()
+    if not rows:
+        return []
+    lease = (
+        _events.update()
+        .where(_events.c.id.in_([row.id for row in rows]), due)
+        .values(notify_at=txn.now + _LEASE)
+    )
+    # If another scheduler got some first, the rest come again after the lease.
+    mine = transaction.changed(txn.session, lease) == len(rows)
+    return [_from_row(row) for row in rows if mine]
+
+
+def notified(context: Any, call: calls.Notified) -> None:
+    sent = (
+        _events.update().where(_events.c.uuid.in_(call.events)).values(notify_at=None)
+    )
+    transaction.write(context, lambda txn: txn.session.execute(sent))
+
+
+def _from_row(row: sa.Row[Any]) -> Event:
+    return Event(
+        row.type,
+        row.project_id,
+        row.claim_id,
+        row.hold_id,
+        row.server_id,
+        row.details,
+        row.uuid,
+        row.at,
+    )

@@ -1,0 +1,223 @@
+"""Reads and writes holds."""
+
+import uuid
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from placeable_plugin.core import resources
+from placeable_plugin.core.claim import Displacement, Event, Hold
+from placeable_plugin.core.ledger_calls import Placed
+from placeable_plugin.core.resources import Amounts
+from placeable_plugin.core.shape import Shape
+from placeable_plugin.ledger import held, providers, tables
+from placeable_plugin.ledger.transaction import Transaction
+
+_holds, _amounts, _claims = tables.holds, tables.amounts, tables.claims
+
+_HOLDS = (
+    sa.select(_holds, _claims.c.uuid.label("claim_uuid"), _claims.c.project_id)
+    .join_from(_holds, _claims, _claims.c.id == _holds.c.claim_id)
+    .where(tables.ACTIVE)
+    .order_by(_holds.c.id)
+)
+_AMOUNTS = sa.select(
+    _amounts.c.hold_id,
+    _amounts.c.provider,
+    _amounts.c.resource_class,
+    _amounts.c.amount,
+    held.TAKEN,
+).select_from(held.AMOUNTS)
+
+
+class Stored(NamedTuple):
+    """A hold, with what its rows and events need of its claim."""
+
+    hold: Hold
+    claim_key: int
+    claim_id: str
+    project_id: str
+    drains: str | None
+
+    def event(self, type_: str, server_id: str | None = None, **details: Any) -> Event:
+        return Event(
+            type_, self.project_id, self.claim_id, self.hold.id, server_id, details
+        )
+
+
+def load(session: sa.orm.Session, *where: Any) -> list[Stored]:
+    """The holds of active claims, oldest first."""
+    rows = session.execute(_HOLDS.where(*where)).all()
+    if not rows:
+        return []
+    amounts: dict[int, Amounts] = {row.id: {} for row in rows}
+    taken: dict[int, Amounts] = {}
+    for key, provider, name, amount, used in session.execute(_AMOUNTS.where(*where)):
+        amounts.setdefault(key, {}).setdefault(provider, {})[name] = amount
+        if used:
+            taken.setdefault(key, {}).setdefault(provider, {})[name] = int(used)
+    return [
+        Stored(
+            Hold(
+                row.uuid,
+                row.entry,
+                row.id,
+                row.node,
+                amounts[row.id],
+                resources.less(amounts[row.id], taken[row.id])
+                if row.id in taken
+                else amounts[row.id],
+                row.server_id if row.id in taken else None,
+                row.overbooked,
+                row.displaced_at
+                and Displacement(row.displaced_reason, row.displaced_at),
+            ),
+            row.claim_id,
+            row.claim_uuid,
+            row.project_id,
+            row.drains,
+        )
+        for row in rows
+    ]
+
+
+def by_id(session: sa.orm.Session, ids: Collection[str]) -> dict[str, Stored]:
+    found = load(session, _holds.c.uuid.in_(ids)) if ids else []
+    return {stored.hold.id: stored for stored in found}
+
+
+def add(
+    txn: Transaction,
+    claim_key: int,
+    shapes: list[Shape],
+    new: list[tuple[Placed, str | None]],
+) -> None:
+    """Book holds, each with the server that it adopts, if any."""
+    if not new:
+        return
+    by_uuid = {str(uuid.uuid4()): item for item in new}
+    txn.session.execute(
+        _holds.insert(),
+        [
+            {
+                "uuid": id_,
+                "claim_id": claim_key,
+                "entry": placed.entry,
+                "node": placed.node,
+                "server_id": server,
+                "drains": shapes[placed.entry].drains,
+                "overbooked": False,
+            }
+            for id_, (placed, server) in by_uuid.items()
+        ],
+    )
+    keys = txn.session.execute(
+        sa.select(_holds.c.uuid, _holds.c.id).where(_holds.c.uuid.in_(by_uuid))
+    )
+    _book(txn, [(key, claim_key, by_uuid[id_][0].amounts) for id_, key in keys])
+
+
+def move(txn: Transaction, moves: list[tuple[Hold, int, str, Amounts]]) -> None:
+    """Put each (hold, claim key) on a node, with new amounts."""
+    _unbook(txn, [hold for hold, *_ in moves])
+    for hold, _, node, _ in moves:
+        update(
+            txn,
+            [hold],
+            node=node,
+            server_id=hold.server_id,
+            overbooked=False,
+            displaced_reason=None,
+            displaced_at=None,
+        )
+    _book(
+        txn,
+        [(hold.serial, claim_key, amounts) for hold, claim_key, _, amounts in moves],
+    )
+
+
+def displace(txn: Transaction, holds: list[Hold], reason: str) -> None:
+    _unbook(txn, holds)
+    update(
+        txn,
+        holds,
+        server_id=None,
+        overbooked=False,
+        displaced_reason=reason,
+        displaced_at=txn.now,
+    )
+
+
+def drop(txn: Transaction, holds: list[Hold]) -> None:
+    if holds:
+        _unbook(txn, holds)
+        txn.session.execute(_holds.delete().where(_holds.c.id.in_(_keys(holds))))
+
+
+def retire(session: sa.orm.Session, claim_key: int) -> None:
+    """Empty an ended claim's holds. Their ids stay, to tell a create what happened."""
+    keys = list(
+        session.scalars(sa.select(_holds.c.id).where(_holds.c.claim_id == claim_key))
+    )
+    session.execute(_amounts.delete().where(_amounts.c.hold_id.in_(keys)))
+    session.execute(
+        _holds.update()
+        .where(_holds.c.id.in_(keys))
+        .values(node="", server_id=None, drains=None, overbooked=False)
+    )
+
+
+def update(txn: Transaction, holds: list[Hold], **values: Any) -> None:
+    if holds:
+        txn.session.execute(
+            _holds.update().where(_holds.c.id.in_(_keys(holds))).values(values)
+        )
+
+
+def providers_of(holds: Iterable[Hold]) -> set[str]:
+    return {provider for hold in holds for provider in hold.amounts}
+
+
+def lacking(
+    session: sa.orm.Session, booked: Iterable[Amounts]
+) -> tuple[int, str] | None:
+    """After booking these amounts: the index and class of the first that overbooks."""
+    booked = list(booked)
+    stock: Mapping[str, Any] = providers.inventories(
+        session, {provider for amounts in booked for provider in amounts}
+    )
+    for index, amounts in enumerate(booked):
+        for provider, name, _ in resources.each(amounts):
+            if name not in stock[provider] or stock[provider][name].room < 0:
+                return index, name
+    return None
+
+
+def _book(txn: Transaction, booked: list[tuple[int, int, Amounts]]) -> None:
+    rows = [
+        {
+            "hold_id": key,
+            "claim_id": claim_key,
+            "provider": provider,
+            "resource_class": name,
+            "amount": amount,
+        }
+        for key, claim_key, amounts in booked
+        for provider, name, amount in resources.each(amounts)
+    ]
+    if rows:
+        txn.touch(str(row["provider"]) for row in rows)
+        txn.session.execute(_amounts.insert(), rows)
+
+
+def _unbook(txn: Transaction, holds: list[Hold]) -> None:
+    if holds:
+        txn.require(providers_of(holds))
+        txn.session.execute(
+            _amounts.delete().where(_amounts.c.hold_id.in_(_keys(holds)))
+        )
+
+
+def _keys(holds: Iterable[Hold]) -> list[int]:
+    return [hold.serial for hold in holds]

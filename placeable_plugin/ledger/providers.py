@@ -1,0 +1,190 @@
+"""Reads providers, with the room on them."""
+
+import collections
+import hashlib
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from placeable_plugin.core import room
+from placeable_plugin.core.room import Inventory, Provider
+from placeable_plugin.ledger import held, private, tables
+
+_providers, _inventories, _classes = (
+    private.providers,
+    private.inventories,
+    private.classes,
+)
+_allocations = private.allocations
+_roots = _providers.alias("roots")
+_UUIDS: sa.BindParameter[list[str]] = sa.bindparam("uuids", expanding=True)
+
+USED = (
+    sa.select(sa.func.coalesce(sa.func.sum(_allocations.c.used), 0))
+    .where(
+        _allocations.c.resource_provider_id == _inventories.c.resource_provider_id,
+        _allocations.c.resource_class_id == _inventories.c.resource_class_id,
+    )
+    .scalar_subquery()
+)
+CAPACITY = sa.func.floor(
+    (_inventories.c.total - _inventories.c.reserved) * _inventories.c.allocation_ratio
+)
+INVENTORIES = _providers.join(
+    _inventories, _inventories.c.resource_provider_id == _providers.c.id
+).join(_classes, _classes.c.id == _inventories.c.resource_class_id)
+
+_INVENTORIES = (
+    sa.select(
+        _providers.c.uuid,
+        _classes.c.name,
+        _inventories.c.total - _inventories.c.reserved,
+        _inventories.c.allocation_ratio,
+        USED,
+        held.ON_INVENTORY,
+        _inventories.c.min_unit,
+        _inventories.c.max_unit,
+        _inventories.c.step_size,
+    )
+    .select_from(INVENTORIES)
+    .where(_providers.c.uuid.in_(_UUIDS))
+)
+
+
+def _names(links: sa.Table, column: str, names: sa.Column[str]) -> sa.Select[Any]:
+    return (
+        sa.select(_providers.c.uuid, names)
+        .join_from(_providers, links, links.c.resource_provider_id == _providers.c.id)
+        .join(names.table, names.table.c.id == links.c[column])
+        .where(_providers.c.uuid.in_(_UUIDS))
+    )
+
+
+_TRAITS = _names(private.provider_traits, "trait_id", private.traits.c.name)
+_AGGREGATES = _names(
+    private.provider_aggregates, "aggregate_id", private.aggregates.c.uuid
+)
+
+_HOLDS = (
+    sa.select(tables.holds.c.node, sa.func.sum(held.TAKEN))
+    .select_from(held.AMOUNTS)
+    .where(tables.holds.c.node.in_(_UUIDS))
+    .group_by(tables.holds.c.id, tables.holds.c.node)
+)
+
+# Whatever adds an allocation or held room raises the generation, and whatever
+# removes one lowers a count. Old microversions set aggregates without either.
+_STAMPS = sa.select(
+    _providers.c.uuid,
+    _roots.c.uuid,
+    _providers.c.id,
+    _providers.c.generation,
+    sa.select(sa.func.count())
+    .where(_allocations.c.resource_provider_id == _providers.c.id)
+    .scalar_subquery(),
+    sa.select(sa.func.count())
+    .select_from(tables.amounts)
+    .join(tables.claims, tables.claims.c.id == tables.amounts.c.claim_id)
+    .where(tables.amounts.c.provider == _providers.c.uuid, tables.ACTIVE)
+    .scalar_subquery(),
+    sa.select(sa.func.group_concat(private.provider_aggregates.c.aggregate_id))
+    .where(private.provider_aggregates.c.resource_provider_id == _providers.c.id)
+    .scalar_subquery(),
+).join_from(_providers, _roots, _roots.c.id == _providers.c.root_provider_id)
+
+
+def with_trait(name: str) -> sa.Select[Any]:
+    """The ids of the providers that have a trait."""
+    links = private.provider_traits
+    return (
+        sa.select(links.c.resource_provider_id)
+        .join(private.traits, private.traits.c.id == links.c.trait_id)
+        .where(private.traits.c.name == name)
+    )
+
+
+_STAMPS_SERVING = sa.union(
+    _STAMPS.where(_roots.c.uuid.in_(_UUIDS)),
+    _STAMPS.where(_providers.c.id.in_(with_trait(room.SHARING_TRAIT))),
+)
+
+
+def inventories(
+    session: sa.orm.Session, uuids: Collection[str]
+) -> dict[str, dict[str, Inventory]]:
+    found: dict[str, dict[str, Inventory]] = collections.defaultdict(dict)
+    rows = session.execute(_INVENTORIES, {"uuids": list(uuids)}) if uuids else ()
+    for uuid, name, usable, ratio, used, held_room, *units in rows:
+        found[uuid][name] = Inventory(
+            int(usable * ratio), int(used), int(held_room), *units
+        )
+    return found
+
+
+def read(
+    session: sa.orm.Session,
+    nodes: Iterable[str] | None = None,
+    known: Iterable[str] = (),
+) -> tuple[list[Provider], list[str]]:
+    """Return the providers whose stamps are not known, and the stamps that are gone.
+
+    :param nodes: read only these trees, and the sharing providers
+    """
+    if nodes is None:
+        rows = session.execute(_STAMPS)
+    else:
+        rows = session.execute(_STAMPS_SERVING, {"uuids": list(nodes)})
+    current = {
+        hashlib.blake2b(repr(tuple(row)).encode(), digest_size=8).hexdigest(): row
+        for row in rows
+    }
+    known = set(known)
+    gone = list(known - current.keys())
+    wanted = {stamp: row for stamp, row in current.items() if stamp not in known}
+    if not wanted:
+        return [], gone
+
+    uuids = [row[0] for row in wanted.values()]
+    stock = inventories(session, uuids)
+    traits, aggregates, holds = (
+        _grouped(session.execute(query, {"uuids": uuids}))
+        for query in (_TRAITS, _AGGREGATES, _HOLDS)
+    )
+    return [
+        Provider(
+            uuid,
+            root,
+            stamp,
+            frozenset(traits[uuid]),
+            frozenset(aggregates[uuid]),
+            stock[uuid],
+            available=holds[uuid].count(0),
+            consumed=len(holds[uuid]) - holds[uuid].count(0),
+        )
+        for stamp, (uuid, root, *_) in wanted.items()
+    ], gone
+
+
+def serving(session: sa.orm.Session, nodes: Iterable[str]) -> room.Providers:
+    return room.Providers(read(session, nodes)[0])
+
+
+def capacity(session: sa.orm.Session, classes: Collection[str]) -> dict[str, int]:
+    """The whole cloud's capacity in each class."""
+    rows = session.execute(
+        sa.select(_classes.c.name, sa.func.sum(CAPACITY))
+        .join_from(
+            _inventories, _classes, _classes.c.id == _inventories.c.resource_class_id
+        )
+        .where(_classes.c.name.in_(classes))
+        .group_by(_classes.c.name)
+    )
+    return {name: int(amount) for name, amount in rows}
+
+
+def _grouped(pairs: Iterable[Any]) -> dict[str, list[Any]]:
+    groups = collections.defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups

@@ -1,0 +1,71 @@
+"""The ledger's routes in Placement, which only Nova's services call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+import webob
+
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core import wire
+from placeable_plugin.ledger import (
+    booking,
+    claims,
+    events,
+    floors,
+    policy,
+    private,
+    providers,
+    transaction,
+    upkeep,
+)
+
+
+def _ping(context: Any, call: calls.Ping) -> None:
+    with transaction.read(context) as session:
+        session.execute(sa.select(floors.EXIST))
+
+
+def _read_snapshot(context: Any, call: calls.ReadSnapshot) -> calls.Snapshot:
+    with transaction.read(context) as session:
+        changed, gone = providers.read(session, call.nodes, call.known)
+        return calls.Snapshot(changed, gone, claims.of_projects(session, call.projects))
+
+
+HANDLERS: dict[type[wire.Call], Callable[[Any, Any], Any]] = {
+    calls.Ping: _ping,
+    calls.ReadSnapshot: _read_snapshot,
+    calls.ListClaims: claims.list_claims,
+    calls.FindHolds: claims.find_holds,
+    calls.WriteClaim: booking.write_claim,
+    calls.EndClaim: claims.end_claim,
+    calls.ListEvents: events.list_events,
+    calls.RecordEvents: events.record_events,
+    calls.Notified: events.notified,
+    calls.ReadFloors: floors.read_floors,
+    calls.Sweep: upkeep.sweep,
+    calls.Tend: upkeep.tend,
+    calls.Follow: upkeep.follow,
+    calls.Trim: upkeep.trim,
+}
+
+
+def declarations() -> dict[str, dict[str, Any]]:
+    return {
+        calls.PATH + call_type.call_name: {"POST": _route(call_type, handle)}
+        for call_type, handle in HANDLERS.items()
+    }
+
+
+def _route(call_type: type[wire.Call], handle: Callable[[Any, Any], Any]) -> Any:
+    @private.wsgify
+    def route(request: webob.Request) -> None:
+        context = request.environ["placement.context"]
+        context.can(policy.rule_name(call_type))
+        response = request.response
+        response.content_type = "application/json"
+        response.status, response.body = wire.serve(
+            call_type, request.body, lambda call: handle(context, call)
+        )
+
+    return route

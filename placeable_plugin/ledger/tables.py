@@ -1,0 +1,175 @@
+"""The ledger's tables.
+
+None has a foreign key into Placement's, whose deletes and migrations must not
+notice them.
+"""
+
+import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+from sqlalchemy.ext import compiler
+
+METADATA = sa.MetaData()
+
+
+class Now(sa.sql.expression.FunctionElement[datetime.datetime]):
+    """The database's clock, so that workers whose clocks differ agree on expiry."""
+
+    type = sa.DateTime()
+    inherit_cache = True
+
+
+@compiler.compiles(Now)
+def _mysql_now(*args: Any, **kwargs: Any) -> str:
+    return "UTC_TIMESTAMP(6)"
+
+
+@compiler.compiles(Now, "sqlite")
+def _sqlite_now(*args: Any, **kwargs: Any) -> str:
+    return "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
+
+
+class Least(sa.sql.expression.FunctionElement[int]):
+    type = sa.Integer()
+    inherit_cache = True
+
+
+@compiler.compiles(Least)
+def _least(element: Least, sql: Any, **kwargs: Any) -> str:
+    name = "min" if sql.dialect.name == "sqlite" else "LEAST"
+    return f"{name}({sql.process(element.clauses, **kwargs)})"
+
+
+class Exact(sa.TypeDecorator[str]):
+    """Text kept as UTF-8 bytes, so that no collation or connection charset bends it."""
+
+    impl = sa.VARBINARY
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Any) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: Any, dialect: Any) -> str | None:
+        return None if value is None else value.decode()
+
+
+TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+UUID = sa.String(36)
+
+
+def _table(name: str, *items: Any) -> sa.Table:
+    return sa.Table(f"placeable_{name}", METADATA, *items)
+
+
+claims = _table(
+    "claims",
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("uuid", UUID, nullable=False),
+    sa.Column("project_id", Exact(255), nullable=False),
+    sa.Column("user_id", Exact(255)),
+    sa.Column("name", Exact(1020), nullable=False),
+    sa.Column("fingerprint", sa.String(64), nullable=False),
+    sa.Column("shapes", sa.JSON, nullable=False),
+    sa.Column("matches", sa.JSON, nullable=False),
+    sa.Column("limits", sa.JSON(none_as_null=True)),
+    # Lets every allocation write learn from an index that there are no floors.
+    sa.Column("limited", sa.Boolean, nullable=False),
+    sa.Column("drain_host", Exact(1020)),
+    sa.Column("expires_at", TIME, nullable=False),
+    sa.Column("expiry_noted", sa.Boolean, nullable=False),
+    sa.Column("created_at", TIME, nullable=False),
+    sa.Column("updated_at", TIME, nullable=False),
+    sa.Column("ended_at", TIME),
+    sa.Column("deleted", sa.Boolean, nullable=False),
+    sa.UniqueConstraint("uuid", name="uniq_placeable_claims0uuid"),
+    sa.Index("placeable_claims_project_idx", "project_id", "ended_at"),
+    sa.Index("placeable_claims_ended_idx", "ended_at", "expires_at"),
+    sa.Index("placeable_claims_limited_idx", "limited", "ended_at"),
+)
+
+holds = _table(
+    "holds",
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("uuid", UUID, nullable=False),
+    sa.Column("claim_id", SERIAL, nullable=False),
+    sa.Column("entry", sa.Integer, nullable=False),
+    sa.Column("node", UUID, nullable=False),
+    # The last server bound. It counts only while it has an allocation here.
+    sa.Column("server_id", UUID),
+    sa.Column("drains", UUID),
+    sa.Column("overbooked", sa.Boolean, nullable=False),
+    sa.Column("displaced_reason", sa.String(64)),
+    sa.Column("displaced_at", TIME),
+    sa.UniqueConstraint("uuid", name="uniq_placeable_holds0uuid"),
+    sa.UniqueConstraint("server_id", name="uniq_placeable_holds0server_id"),
+    sa.Index("placeable_holds_claim_idx", "claim_id"),
+    sa.Index("placeable_holds_node_idx", "node"),
+    sa.Index("placeable_holds_drains_idx", "drains"),
+    sa.Index("placeable_holds_overbooked_idx", "overbooked"),
+)
+
+amounts = _table(
+    "amounts",
+    sa.Column("hold_id", SERIAL, primary_key=True, autoincrement=False),
+    sa.Column("provider", UUID, primary_key=True),
+    sa.Column("resource_class", sa.String(255), primary_key=True),
+    sa.Column("claim_id", SERIAL, nullable=False),
+    sa.Column("amount", sa.Integer, nullable=False),
+    sa.Index(
+        "placeable_amounts_provider_idx",
+        "provider",
+        "resource_class",
+        "claim_id",
+        "amount",
+    ),
+)
+
+#: A server has passed its allocation to a migration, which so shares its hold.
+handovers = _table(
+    "handovers",
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("migration_id", UUID, nullable=False),
+    sa.Column("server_id", UUID, nullable=False),
+    sa.UniqueConstraint("migration_id", name="uniq_placeable_handovers0migration_id"),
+    sa.Index("placeable_handovers_server_idx", "server_id"),
+)
+
+events = _table(
+    "events",
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("uuid", UUID, nullable=False),
+    sa.Column("at", TIME, nullable=False),
+    sa.Column("type", sa.String(32), nullable=False),
+    sa.Column("project_id", Exact(255), nullable=False),
+    sa.Column("claim_id", UUID),
+    sa.Column("hold_id", UUID),
+    sa.Column("server_id", UUID),
+    sa.Column("details", sa.JSON, nullable=False),
+    # When a scheduler may next try to send it. Null once one has.
+    sa.Column("notify_at", TIME),
+    sa.UniqueConstraint("uuid", name="uniq_placeable_events0uuid"),
+    sa.Index("placeable_events_project_idx", "project_id", "id"),
+    sa.Index("placeable_events_claim_idx", "claim_id"),
+    sa.Index("placeable_events_server_idx", "server_id"),
+    sa.Index("placeable_events_at_idx", "at"),
+    sa.Index("placeable_events_notify_idx", "notify_at"),
+)
+
+#: One row for each project, and one for the whole cloud.
+locks = _table(
+    "locks",
+    sa.Column("name", Exact(300), primary_key=True),
+    sa.Column("turn", sa.BigInteger, nullable=False),
+)
+
+suspensions = _table(
+    "suspensions",
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("until", TIME, nullable=False),
+)
+
+#: Expiry is checked on every use, so it takes effect without a timer.
+ACTIVE = sa.and_(claims.c.ended_at.is_(None), claims.c.expires_at > Now())
