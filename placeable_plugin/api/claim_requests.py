@@ -1,0 +1,154 @@
+"""Turns the body of a claim's create or update into a write to the ledger."""
+
+import dataclasses
+import datetime
+import uuid
+from typing import Any
+
+from oslo_utils import timeutils
+
+from placeable_plugin.api import policy, validation
+from placeable_plugin.api.drain import Drain
+from placeable_plugin.api.shapes import Resolver
+from placeable_plugin.compute import cells
+from placeable_plugin.conf import CONF
+from placeable_plugin.core import errors
+from placeable_plugin.core.claim import Claim, digest
+from placeable_plugin.core.ledger_calls import Ceilings, WriteClaim
+from placeable_plugin.core.shape import Shape
+
+_EXPIRY = ("expires_in", "expires_at")
+
+
+def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
+    project_id = policy.project(context, body.get("project_id"))
+    if not body.keys() & _EXPIRY:
+        raise errors.invalid("Invalid claim: give expires_in or expires_at.")
+    original = {
+        k: v for k, v in body.items() if k not in (*_EXPIRY, "id", "project_id")
+    }
+    write = dataclasses.replace(
+        _fields(context, body.get("id") or str(uuid.uuid4()), project_id, body, []),
+        fingerprint=digest(original),
+        user_id=context.user_id,
+    )
+    if "drain_host" in body:
+        policy.require(context, "drain")
+        if clash := body.keys() & {"shapes", "limits", "match"}:
+            raise errors.invalid(
+                f"Invalid claim.drain_host: it cannot be given with {min(clash)}."
+            )
+        drain = Drain(context, body["drain_host"])
+        return dataclasses.replace(
+            write, drain_host=drain.host, shapes=drain.servers(), match="explicit"
+        )
+    if not (write.shapes or write.limits):
+        raise errors.invalid("Invalid claim: 'shapes' is a required property.")
+    return write
+
+
+def to_update(context: Any, claim: Claim, body: dict[str, Any]) -> WriteClaim:
+    if claim.drain_host and (clash := body.keys() & {"shapes", "limits", "match"}):
+        raise errors.invalid(
+            f"Invalid claim.{min(clash)}: a drain's cannot be changed."
+        )
+    return _fields(context, claim.id, claim.project_id, body, claim.shapes)
+
+
+def _fields(
+    context: Any,
+    claim_id: str,
+    project_id: str,
+    body: dict[str, Any],
+    stored: list[Shape],
+) -> WriteClaim:
+    options = CONF.placeable
+    limits = None
+    if body.get("limits") or (
+        "limits" in body and policy.allows(context, "claims:limits")
+    ):
+        policy.require(context, "claims:limits")
+        limits = body["limits"] or {}
+    expires_in, expires_at = _expiry(body)
+    return WriteClaim(
+        claim_id,
+        project_id,
+        Ceilings(
+            options.max_holds_per_claim,
+            options.max_claims_per_project,
+            options.max_held_percent,
+        ),
+        name=body.get("name"),
+        match=body.get("match"),
+        shapes=_shapes(context, project_id, body["shapes"], stored)
+        if "shapes" in body
+        else None,
+        limits=limits,
+        expires_in=expires_in,
+        expires_at=expires_at,
+    )
+
+
+def _expiry(body: dict[str, Any]) -> tuple[int | None, datetime.datetime | None]:
+    if body.keys() >= set(_EXPIRY):
+        raise errors.invalid(
+            "Invalid claim: give either expires_in or expires_at, not both."
+        )
+    moment, seconds = None, body.get("expires_in", 0)
+    if "expires_at" in body:
+        moment = timeutils.normalize_time(timeutils.parse_isotime(body["expires_at"]))
+        seconds = timeutils.delta_seconds(timeutils.utcnow(), moment)
+    if seconds > CONF.placeable.max_lifetime:
+        raise errors.invalid(
+            f"Invalid claim.{'expires_at' if moment else 'expires_in'}: a claim may "
+            f"expire at most {CONF.placeable.max_lifetime} seconds ahead."
+        )
+    return body.get("expires_in"), moment
+
+
+def _shapes(
+    context: Any, project_id: str, declared: list[dict[str, Any]], stored: list[Shape]
+) -> list[Shape]:
+    validation.check_shapes(declared, "claim.shapes")
+    resolver = Resolver(context, project_id)
+    known = {
+        _kind(shape.declared): shape for shape in sorted(stored, key=lambda s: s.count)
+    }
+    running = _running(
+        context, project_id, [s for one in declared for s in one.get("servers", ())]
+    )
+    shapes = []
+    for index, one in enumerate(declared):
+        count = one.get("count", 1)
+        shape = known.get(_kind(one))
+        # Shrinking works even after the flavor or the image has been deleted.
+        if not shape or (count > shape.count and shape in stored):
+            shape = resolver.resolve(one, f"claim.shapes[{index}]")
+            shape = known[_kind(one)] = dataclasses.replace(
+                shape, usable=resolver.is_usable(shape)
+            )
+        servers = tuple(
+            server for server in one.get("servers", ()) if server in running
+        )
+        shapes.append(
+            dataclasses.replace(shape, count=count, servers=servers, declared=one)
+        )
+    return shapes
+
+
+def _kind(declared: dict[str, Any]) -> str:
+    return digest({k: v for k, v in declared.items() if k not in ("count", "servers")})
+
+
+def _running(context: Any, project_id: str, servers: list[str]) -> set[str]:
+    """Those of the listed servers that exist. Another project's look deleted."""
+    if not servers:
+        return set()
+    found, complete = cells.servers(context.elevated(), servers)
+    if not complete and len(found) < len(servers):
+        raise errors.unavailable("A cell")
+    return {
+        id_
+        for id_, server in found.items()
+        if server.project_id == project_id and not server.deleted
+    }

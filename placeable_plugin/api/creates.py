@@ -1,0 +1,158 @@
+"""Checks a create's ``placeable:`` hints before Nova accepts it."""
+
+import dataclasses
+from typing import Any
+
+import webob
+from nova.policies import servers as server_policies
+from oslo_serialization import jsonutils
+
+from placeable_plugin.api import schemas, validation
+from placeable_plugin.api.shapes import Resolver
+from placeable_plugin.compute import ledger, scheduler
+from placeable_plugin.core import (
+    best_fit,
+    errors,
+    hints,
+    ledger_calls,
+    messages,
+    scheduler_calls,
+)
+from placeable_plugin.core.claim import Booked, Claim
+from placeable_plugin.core.hints import Choice, Hints
+from placeable_plugin.core.shape import Shape
+
+#: What it means for Nova's own validation to refuse the body, with its own words.
+_MALFORMED = (AttributeError, KeyError, RecursionError, TypeError, ValueError)
+
+
+def check(request: webob.Request, context: Any) -> None:
+    try:
+        body = jsonutils.loads(request.body)
+        given = body.get(
+            "os:scheduler_hints", body.get("OS-SCH-HNT:scheduler_hints", {})
+        )
+        stored = {k: v if isinstance(v, list) else [v] for k, v in given.items()}
+    except _MALFORMED:
+        return
+    ours = {
+        k: v for k, v in stored.items() if k.strip().lower().startswith(hints.PREFIX)
+    }
+    if not ours:
+        return
+    read = Hints.read(validation.validate(ours, schemas.HINTS, "scheduler hint"))
+    validation.check_affinity(vars(read.affinity), "scheduler hints")
+    if read.choice.hold and read.choice.claim:
+        raise errors.invalid("Give either placeable:hold or placeable:claim, not both.")
+    may_create = context.can(server_policies.SERVERS % "create", fatal=False)
+    if read.choice.named and may_create:
+        holds = _named(context, read.choice)
+        if shape := _shape(context, body, stored, read):
+            _check_live(context, shape, read.choice, holds)
+
+
+def find_claim(context: Any, project_id: str, name: str) -> Claim:
+    """A project's active claim, by id or name."""
+    found = []
+    if validation.is_uuid(name):
+        found = ledger.call(
+            context, ledger_calls.ListClaims(project_id, id=name.lower(), state=None)
+        )
+    for state in ("active", "expired"):
+        found = found or ledger.call(
+            context,
+            ledger_calls.ListClaims(project_id, name=name, state=state, limit=1),
+        )
+    if not found:
+        raise errors.not_found("Claim", name)
+    if found[0].state != "active":
+        raise errors.claim_ended(found[0].id)
+    return found[0]
+
+
+def _named(context: Any, choice: Choice) -> list[Booked]:
+    if choice.claim is not None:
+        return best_fit.chosen(
+            [find_claim(context, context.project_id, choice.claim)], choice
+        )
+    found = ledger.call(
+        context,
+        ledger_calls.ListClaims(context.project_id, hold_id=choice.hold, state=None),
+    )
+    if found and found[0].state != "active":
+        raise errors.claim_ended(found[0].id)
+    if not (holds := best_fit.chosen(found, choice)):
+        raise errors.not_found("Hold", str(choice.hold))
+    if (state := holds[0].hold.state) != "available":
+        raise errors.Error(
+            409, f"hold_{state}", f"Hold {choice.hold} is {state}.", hold_id=choice.hold
+        )
+    return holds
+
+
+def _shape(
+    context: Any, body: Any, stored: dict[str, Any], read: Hints
+) -> Shape | None:
+    """The servers that a create asks for, or None if Nova is about to refuse it."""
+    try:
+        server = body["server"]
+        volumes = server.get("block_device_mapping_v2", ())
+        declared = {
+            "flavor": str(server["flavorRef"]).rpartition("/")[2],
+            "count": server.get("min_count", 1),
+            "image": server.get("imageRef"),
+            "availability_zone": (server.get("availability_zone") or "").partition(":")[
+                0
+            ],
+            "server_group": stored.get("group", [None])[0],
+            "tags": server.get("tags"),
+            "boot_from_volume": any(
+                str(v.get("boot_index")) == "0"
+                and v.get("destination_type") == "volume"
+                for v in volumes
+            ),
+        }
+        declared = validation.validate(
+            {k: v for k, v in declared.items() if v}, schemas.SHAPE
+        )
+        shape = Resolver(context, context.project_id).resolve(declared, "server")
+    except (*_MALFORMED, IndexError):
+        return None
+    except errors.Error as error:
+        if error.transient:
+            raise
+        return None
+    as_text = {
+        key: [str(value) for value in values]
+        for key, values in stored.items()
+        if not key.startswith("_nova")
+    }
+    return dataclasses.replace(shape, affinity=read.affinity, hints=as_text)
+
+
+def _check_live(
+    context: Any, shape: Shape, choice: Choice, holds: list[Booked]
+) -> None:
+    available = [item for item in holds if item.hold.state == "available"]
+    serving = [item for item in available if not best_fit.misfit(item, shape, choice)]
+    about: dict[str, Any] = {"hold_id": choice.hold} if choice.hold else {}
+    if available and not serving:
+        raise errors.Error(
+            409,
+            "hold_too_small",
+            f"No hold that the create names covers flavor {shape.flavor.name} "
+            "with the same special resources.",
+            **about,
+        )
+    if len(serving) < shape.count:
+        raise _too_few(shape, **about)
+    if refusal := scheduler.call(context, scheduler_calls.CheckCreate(shape, choice)):
+        if not refusal.hold_id:  # A rival has just taken it.
+            _named(context, choice)
+            raise _too_few(shape, **about)
+        raise messages.error(refusal, messages.sentence(refusal, shape))
+
+
+def _too_few(shape: Shape, **fields: Any) -> errors.Error:
+    message = f"The create needs {shape.count} available hold(s), and names fewer."
+    return errors.Error(409, "no_hold_available", message, **fields)

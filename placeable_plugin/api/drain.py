@@ -1,0 +1,73 @@
+"""The shapes of everything that would have to leave a host."""
+
+import dataclasses
+from typing import Any
+
+from nova import context as nova_context
+from nova import exception, objects
+
+from placeable_plugin.compute import ledger, specs
+from placeable_plugin.core import errors, ledger_calls
+from placeable_plugin.core.claim import booked
+from placeable_plugin.core.shape import Shape
+
+
+class Drain:
+    def __init__(self, context: Any, host: str) -> None:
+        self._context = context.elevated()
+        try:
+            if max(host) > "\uffff":  # Nova's columns fail to compare with it.
+                raise exception.HostMappingNotFound(name=host)
+            mapping = objects.HostMapping.get_by_host(self._context, host)
+        except exception.HostMappingNotFound as exc:
+            raise errors.invalid(
+                f"Invalid drain_host: {host!r} could not be found."
+            ) from exc
+        self.host, self._cell = mapping.host, mapping.cell_mapping
+
+    def servers(self) -> list[Shape]:
+        with nova_context.target_cell(self._context, self._cell) as cell:
+            instances = objects.InstanceList.get_by_host(
+                cell, self.host, expected_attrs=["flavor", "tags"]
+            )
+            by_uuid = {instance.uuid: instance for instance in instances}
+            shapes = []
+            for spec in objects.RequestSpec.get_by_instance_uuids(
+                self._context, list(by_uuid)
+            ):
+                instance = by_uuid[spec.instance_uuid]
+                spec.ensure_project_and_user_id(instance)
+                spec.requested_resources = []
+                if "pci_requests" in spec and spec.pci_requests:
+                    spec.generate_request_groups_from_pci_requests()
+                shape = specs.shape_of(
+                    spec,
+                    tags=frozenset(tag.tag for tag in instance.tags),
+                    drains=instance.uuid,
+                    cell=self._cell.uuid,
+                    exclude_hosts=(self.host,),
+                )
+                memory, cpus, disk = shape.bulk
+                declared = {"cpus": cpus, "memory": memory, "disk": disk}
+                shapes.append(dataclasses.replace(shape, declared=declared))
+        return sorted(shapes, key=lambda shape: str(shape.drains))
+
+    def holds(self) -> list[Shape]:
+        """Its available holds, which upkeep will move once it is disabled."""
+        with nova_context.target_cell(self._context, self._cell) as cell:
+            try:
+                nodes = [
+                    node.uuid
+                    for node in objects.ComputeNodeList.get_all_by_host(cell, self.host)
+                ]
+            except exception.ComputeHostNotFound:
+                return []
+        claims = ledger.call(self._context, ledger_calls.FindHolds(nodes))
+        return [
+            dataclasses.replace(
+                item.shape,
+                count=1,
+                exclude_hosts=(*item.shape.exclude_hosts, self.host),
+            )
+            for item in booked(claims, "available")
+        ]

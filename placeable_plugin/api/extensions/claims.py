@@ -1,0 +1,171 @@
+"""``/claims`` and ``/events``."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import webob
+from nova import utils as nova_utils
+
+from placeable_plugin.api import claim_requests, http, policy, schemas, validation
+from placeable_plugin.api.extension import Extension, Route
+from placeable_plugin.compute import cells, ledger, quota, scheduler
+from placeable_plugin.core import errors, scheduler_calls, views
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.claim import Claim
+
+
+def create(request: webob.Request, context: Any) -> webob.Response:
+    body = http.body(request, schemas.CREATE_CLAIM)["claim"]
+    written = _write(context, claim_requests.to_create(context, body))
+    assert written.claim
+    response = _respond(context, written.claim, 201 if written.created else 200)
+    response.location = f"{request.path_url.rstrip('/')}/{written.claim.id}"
+    return response
+
+
+def index(request: webob.Request, context: Any) -> webob.Response:
+    listing = http.Listing(request, context, schemas.LIST_CLAIMS)
+    state = listing.query.get("state", "active")
+    claims = ledger.call(
+        context,
+        calls.ListClaims(
+            listing.project_id,
+            name=listing.query.get("name"),
+            state=None if state == "all" else state,
+            limit=listing.limit,
+            marker=listing.marker,
+        ),
+    )
+    return listing.respond("claims", _views(context, claims))
+
+
+def show(request: webob.Request, context: Any, id: str) -> webob.Response:
+    return _respond(context, _find(context, id, "claims:show", with_holds=True))
+
+
+def update(request: webob.Request, context: Any, id: str) -> webob.Response:
+    claim = _find(context, id, "claims:update")
+    write = claim_requests.to_update(
+        context, claim, http.body(request, schemas.UPDATE_CLAIM)["claim"]
+    )
+    return _change(request, context, claim, write)
+
+
+def rebook(request: webob.Request, context: Any, id: str) -> webob.Response:
+    claim = _find(context, id, "claims:rebook")
+    write = dataclasses.replace(
+        claim_requests.to_update(context, claim, {}), rebook=True
+    )
+    return _change(request, context, claim, write)
+
+
+def delete(request: webob.Request, context: Any, id: str) -> webob.Response:
+    ledger.call(context, calls.EndClaim(_find(context, id, "claims:delete").id))
+    return webob.Response(status=204)
+
+
+def events(request: webob.Request, context: Any) -> webob.Response:
+    listing = http.Listing(request, context, schemas.LIST_EVENTS)
+    found = ledger.call(
+        context,
+        calls.ListEvents(
+            listing.limit,
+            listing.project_id,
+            listing.query.get("claim_id"),
+            listing.query.get("server_id"),
+            listing.marker,
+        ),
+    )
+    return listing.respond("events", list(map(views.event, found)))
+
+
+def _find(context: Any, claim_id: str, rule: str, *, with_holds: bool = False) -> Claim:
+    found = []
+    if validation.is_uuid(claim_id):
+        scope = None if policy.allows(context, "other_projects") else context.project_id
+        found = ledger.call(
+            context,
+            calls.ListClaims(
+                scope, claim_id.lower(), state=None, with_holds=with_holds
+            ),
+        )
+    if not found:
+        raise errors.not_found("Claim", claim_id[:200])
+    policy.require(context, rule, found[0].project_id)
+    return found[0]
+
+
+def _change(
+    request: webob.Request, context: Any, claim: Claim, write: calls.WriteClaim
+) -> webob.Response:
+    if "If-Match" in request.headers and request.headers["If-Match"].strip() != "*":
+        write = dataclasses.replace(
+            write, if_match=list(getattr(request.if_match, "etags", ()))
+        )
+    written = _write(context, write, claim)
+    assert written.claim
+    return _respond(context, written.claim)
+
+
+def _write(
+    context: Any, write: calls.WriteClaim, old: Claim | None = None
+) -> calls.Written:
+    """Ask the ledger first. Only a write that needs new room involves a scheduler."""
+    outside_quota = write.drain_host or (old and old.drain_host)
+    shapes = write.shapes or (old.shapes if old else [])
+
+    def with_quota() -> calls.WriteClaim:
+        classes = {name for shape in shapes for name in shape.size}
+        figures = (
+            {} if outside_quota else quota.read(context, write.project_id, classes)
+        )
+        return dataclasses.replace(write, quota=figures)
+
+    # Reading quota can involve Keystone and every cell, which a shrink must not need.
+    surely_grows = not old or any(shape.servers for shape in write.shapes or ())
+    write = with_quota() if surely_grows else write
+    written = ledger.call(context, write)
+    if written.need and not surely_grows:
+        write = with_quota()
+        written = ledger.call(context, write) if write.quota else written
+    return (
+        scheduler.call(context, scheduler_calls.Book(write, written))
+        if written.need
+        else written
+    )
+
+
+def _respond(context: Any, claim: Claim, status: int = 200) -> webob.Response:
+    return http.respond({"claim": _views(context, [claim])[0]}, status, etag=claim.etag)
+
+
+def _views(context: Any, claims: list[Claim]) -> list[dict[str, Any]]:
+    admin = policy.allows(context, "hosts")
+    hosts = cells.hosts_of(
+        context.elevated(), {hold.node for claim in claims for hold in claim.holds}
+    )
+
+    @functools.cache
+    def locate(project_id: str, node: str) -> dict[str, str | None]:
+        host = hosts[node][0] if node in hosts else None
+        where = {"host_id": nova_utils.generate_hostid(host, project_id) or None}
+        return where | {"host": host} if admin else where
+
+    return [
+        views.claim(claim, functools.partial(locate, claim.project_id), admin=admin)
+        for claim in claims
+    ]
+
+
+class Claims(Extension):
+    capability = "claim-shape-holds"
+    routes = [
+        Route("POST", "/claims", "claims:create", create),
+        Route("GET", "/claims", "claims:index", index),
+        Route("GET", "/claims/{id}", "claims:show", show),
+        Route("PUT", "/claims/{id}", "claims:update", update),
+        Route("DELETE", "/claims/{id}", "claims:delete", delete),
+        Route("POST", "/claims/{id}/rebook", "claims:rebook", rebook),
+        Route("GET", "/events", "events:index", events),
+    ]

@@ -1,0 +1,116 @@
+"""``POST /placement``: would this set fit, and if not, why?"""
+
+import dataclasses
+from typing import Any
+
+import msgspec
+import webob
+
+from placeable_plugin.api import creates, http, policy, schemas, validation
+from placeable_plugin.api.drain import Drain
+from placeable_plugin.api.extension import Extension, Route
+from placeable_plugin.api.shapes import Resolver
+from placeable_plugin.compute import quota, scheduler
+from placeable_plugin.conf import CONF
+from placeable_plugin.core import errors, hints, messages
+from placeable_plugin.core import scheduler_calls as calls
+from placeable_plugin.core.hints import Choice
+
+
+def dry_run(request: webob.Request, context: Any) -> webob.Response:
+    body = http.body(request, schemas.DRY_RUN)
+    project_id = policy.project(context, body.get("project_id"))
+    if "exclude_hosts" in body:
+        policy.require(context, "hosts")
+    call = (_about_drain if "drain_host" in body else _about_shapes)(
+        context, project_id, body
+    )
+    excluded = tuple(body.get("exclude_hosts", ()))
+    call = dataclasses.replace(
+        call,
+        shapes=[
+            dataclasses.replace(s, exclude_hosts=s.exclude_hosts + excluded)
+            for s in call.shapes
+        ],
+        detail=policy.allows(context, "hosts"),
+    )
+    return http.respond(_view(call, scheduler.call(context, call)))
+
+
+def _about_shapes(context: Any, project_id: str, body: dict[str, Any]) -> calls.DryRun:
+    if "shapes" not in body:
+        raise errors.invalid("Invalid request: 'shapes' is a required property.")
+    declared, most = body["shapes"], CONF.placeable.max_dry_run_members
+    validation.check_shapes(declared, "shapes")
+    if (count := sum(shape.get("count", 1) for shape in declared)) > most:
+        raise errors.invalid(
+            f"Invalid shapes: a dry run takes at most {most} members, not {count}."
+        )
+
+    choice = Choice() if body.get("use_holds", True) else Choice(hold=hints.NONE)
+    if "claim" in body:
+        if choice.hold:
+            raise errors.invalid(
+                "Invalid claim: it cannot be given with use_holds false."
+            )
+        choice = Choice(claim=creates.find_claim(context, project_id, body["claim"]).id)
+
+    resolver = Resolver(context, project_id)
+    shapes = [
+        resolver.resolve(shape, f"shapes[{i}]") for i, shape in enumerate(declared)
+    ]
+    user_id = context.user_id if project_id == context.project_id else None
+    figures = quota.read(
+        context, project_id, {name for s in shapes for name in s.size}, user_id
+    )
+    groups = {shape["server_group"] for shape in declared if "server_group" in shape}
+    figures |= quota.of_groups(
+        context, map(resolver.catalogue.group, groups), context.user_id
+    )
+    return calls.DryRun(
+        project_id, shapes, choice, figures, CONF.placeable.max_held_percent
+    )
+
+
+def _about_drain(context: Any, project_id: str, body: dict[str, Any]) -> calls.DryRun:
+    policy.require(context, "drain")
+    if clash := body.keys() & {"shapes", "claim", "use_holds"}:
+        raise errors.invalid(
+            f"Invalid drain_host: it cannot be given with {min(clash)}."
+        )
+    drain = Drain(context, body["drain_host"])
+    shapes = drain.servers() + drain.holds()
+    return calls.DryRun(project_id, shapes, Choice(hold=hints.NONE), {}, None)
+
+
+def _view(call: calls.DryRun, answer: calls.Answer) -> dict[str, Any]:
+    refusal = answer.refusal
+    view: dict[str, Any] = {
+        "fits": not refusal,
+        "placed": answer.placed,
+        "held": answer.held,
+    }
+    if refusal:
+        view |= refusal.to_dict() | {
+            "holdable": answer.holdable,
+            "blocked_by_holds": answer.blocked_by_holds,
+            "message": messages.sentence(
+                refusal, call.shapes[refusal.entry], holdable=answer.holdable
+            ),
+        }
+    if call.detail:
+        view["shapes"] = []
+        for number, shape in enumerate(s for s in call.shapes for _ in range(s.count)):
+            hosts = list(dict.fromkeys(answer.hosts.get(number, [])))
+            member = {"node": hosts[0] if hosts else None, "candidates": hosts}
+            if shape.drains:
+                member["server_id"] = shape.drains
+            if refusal and refusal.member == number:
+                member["dropped"] = msgspec.to_builtins(refusal.dropped)
+            view["shapes"].append(member)
+    return view
+
+
+class DryRun(Extension):
+    capability = "placement-dry-run"
+    routes = [Route("POST", "/placement", "dry_run", dry_run)]

@@ -1,0 +1,178 @@
+"""Reads of Nova's cells that take one query each, however many rows they cover."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from nova import context as nova_context
+
+from placeable_plugin.compute import private
+
+_nodes, _services = private.compute_nodes, private.services
+_instances, _tags = private.instances, private.tags
+
+_COMPUTE_SERVICE = sa.and_(
+    _services.c.binary == "nova-compute", _services.c.deleted == 0
+)
+
+
+class Gathered(NamedTuple):
+    #: By the uuid of each cell that answered.
+    results: dict[str, Any]
+    complete: bool
+
+    def rows(self) -> list[Any]:
+        return [row for rows in self.results.values() for row in rows]
+
+
+class Server(NamedTuple):
+    id: str
+    project_id: str
+    host: str | None
+    #: Its node's uuid.
+    node: str | None
+    task_state: str | None
+    deleted: int
+
+
+def gather(
+    context: Any, cells: Iterable[Any] | None, read: Callable[[Any], Any]
+) -> Gathered:
+    """:param cells: None for all of them"""
+    if cells is None:
+        results = nova_context.scatter_gather_all_cells(context, read)
+    else:
+        results = nova_context.scatter_gather_cells(
+            context, cells, nova_context.CELL_TIMEOUT, read
+        )
+    good = {
+        cell: result
+        for cell, result in results.items()
+        if not nova_context.is_cell_failure_sentinel(result)
+    }
+    return Gathered(good, len(good) == len(results))
+
+
+def select(
+    context: Any, cells: Iterable[Any] | None, query: sa.Select[Any]
+) -> Gathered:
+    def read(cell_context: Any) -> list[Any]:
+        with private.cell_session(cell_context) as session:
+            return session.execute(query).all()
+
+    return gather(context, cells, read)
+
+
+def nodes(
+    context: Any, cells: Iterable[Any], uuids: Collection[str] | None
+) -> Gathered:
+    """Each node's uuid, name and time of last change, then its service's columns."""
+    query = (
+        sa.select(
+            _nodes.c.uuid.label("node"),
+            _nodes.c.hypervisor_hostname,
+            sa.cast(
+                sa.func.coalesce(_nodes.c.updated_at, _nodes.c.created_at), sa.CHAR
+            ),
+            _services,
+        )
+        .join_from(_nodes, _services, _services.c.host == _nodes.c.host)
+        .where(_nodes.c.deleted == 0, _COMPUTE_SERVICE)
+    )
+    if uuids is not None:
+        query = query.where(_nodes.c.uuid.in_(uuids))
+    return select(context, cells, query)
+
+
+def hosts_of(context: Any, uuids: Collection[str]) -> dict[str, tuple[str, bool]]:
+    """Each node's host, and whether the node has been deleted."""
+    if not uuids:
+        return {}
+    query = sa.select(_nodes.c.uuid, _nodes.c.host, _nodes.c.deleted).where(
+        _nodes.c.uuid.in_(uuids)
+    )
+    return {
+        uuid: (host, bool(gone))
+        for uuid, host, gone in select(context, None, query).rows()
+    }
+
+
+def enabled_hosts(context: Any) -> Gathered:
+    query = sa.select(_services.c.host).where(
+        _COMPUTE_SERVICE, _services.c.disabled == sa.false()
+    )
+    return select(context, None, query)
+
+
+def residents(
+    context: Any, cells: Iterable[Any], hosts: Collection[str] | None
+) -> Gathered:
+    """The host and uuid of every server that is on one."""
+    on_them = (
+        _instances.c.host.is_not(None)
+        if hosts is None
+        else _instances.c.host.in_(hosts)
+    )
+    query = sa.select(_instances.c.host, _instances.c.uuid).where(
+        on_them, _instances.c.deleted == 0
+    )
+    return select(context, cells, query)
+
+
+def _on_node() -> sa.ColumnElement[bool]:
+    return sa.and_(
+        _nodes.c.host == _instances.c.host,
+        _nodes.c.hypervisor_hostname == _instances.c.node,
+        _nodes.c.deleted == 0,
+    )
+
+
+def tagged(
+    context: Any,
+    cells: Iterable[Any],
+    projects: Collection[str],
+    but: Collection[str] = (),
+) -> Gathered:
+    """The project, node and tag for each tag on these projects' servers."""
+    query = (
+        sa.select(_instances.c.project_id, _nodes.c.uuid, _tags.c.tag)
+        .join_from(_instances, _tags, _tags.c.resource_id == _instances.c.uuid)
+        .join(_nodes, _on_node())
+        .where(
+            _instances.c.project_id.in_(projects),
+            _instances.c.deleted == 0,
+            _instances.c.uuid.not_in(but),
+        )
+    )
+    return select(context, cells, query)
+
+
+def servers(context: Any, uuids: Collection[str]) -> tuple[dict[str, Server], bool]:
+    """These servers, deleted or not, and whether every cell answered."""
+    query = (
+        sa.select(
+            _instances.c.uuid,
+            _instances.c.project_id,
+            _instances.c.host,
+            _nodes.c.uuid,
+            _instances.c.task_state,
+            _instances.c.deleted,
+        )
+        .join_from(_instances, _nodes, _on_node(), isouter=True)
+        .where(_instances.c.uuid.in_(uuids))
+    )
+    found = select(context, None, query)
+    # A cross-cell resize leaves a deleted copy behind.
+    rows = sorted(found.rows(), key=lambda row: not row.deleted)
+    return {row[0]: Server(*row) for row in rows}, found.complete
+
+
+def devices(context: Any, cells: Iterable[Any]) -> Gathered:
+    """The node, vendor and product of every PCI device, in use or not."""
+    pci = private.pci_devices
+    query = (
+        sa.select(_nodes.c.uuid, pci.c.vendor_id, pci.c.product_id)
+        .join_from(pci, _nodes, _nodes.c.id == pci.c.compute_node_id)
+        .where(pci.c.deleted == 0)
+    )
+    return select(context, cells, query)

@@ -1,0 +1,135 @@
+"""Every use of Nova's private names. None of them is a stable interface."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+from placeable_plugin.core import requirements
+
+requirements.check(
+    "Nova",
+    "nova.compute.api:API._validate_flavor_image_nostatus",
+    "nova.db.main.api:get_context_manager",
+    "nova.db.main.models:ComputeNode.__table__",
+    "nova.limit.placement:_get_enforcer",
+    "nova.scheduler.client.report:SAME_SUBTREE_VERSION",
+    "nova.scheduler.host_manager:HostManager._get_aggregates_info",
+    "nova.scheduler.manager:SchedulerManager._get_all_host_states",
+    "nova.scheduler.manager:SchedulerManager._get_sorted_hosts",
+    "nova.scheduler.manager:SchedulerManager.placement_client.fget",
+    "nova.scheduler.manager:SchedulerManager.pre_start_hook",
+    "nova.scheduler.manager:SchedulerManager.select_destinations",
+)
+
+import oslo_messaging as messaging
+from nova import exception
+from nova.compute import api as compute_api
+from nova.db.main import api as db
+from nova.db.main import models
+from nova.limit import placement as unified_limits
+from nova.scheduler import manager
+from nova.scheduler.client import report
+
+compute_nodes = models.ComputeNode.__table__
+services = models.Service.__table__
+instances = models.Instance.__table__
+tags = models.Tag.__table__
+pci_devices = models.PciDevice.__table__
+
+CANDIDATES_VERSION = report.SAME_SUBTREE_VERSION
+
+validate_flavor_image = compute_api.API._validate_flavor_image_nostatus
+limit_enforcer = unified_limits._get_enforcer
+
+_Manager = manager.SchedulerManager
+_select_destinations = _Manager.select_destinations
+
+
+def cell_session(cell_context: Any) -> contextlib.AbstractContextManager[Any]:
+    return db.get_context_manager(cell_context).reader.using(cell_context)
+
+
+def aggregates_of(host_manager: Any, host: str) -> list[Any]:
+    # Nova's map adds any host that it is asked about.
+    known = host in host_manager.host_aggregates_map
+    return host_manager._get_aggregates_info(host) if known else []
+
+
+class Steering(Protocol):
+    """Stands between one request and the parts of Nova's scheduler that it uses."""
+
+    #: In place of Nova's Placement client.
+    placement: Any
+
+    def host_states(self, stock: Callable[[], Iterable[Any]]) -> Iterable[Any]: ...
+
+    def sort(
+        self, hosts: Iterable[Any], stock: Callable[[list[Any]], list[Any]]
+    ) -> list[Any]: ...
+
+
+class _Steered(manager.SchedulerManager):
+    """Nova's manager for one request, so that requests share no state of ours."""
+
+    def __init__(self, real: Any, steering: Steering) -> None:
+        self.__dict__.update(vars(real))
+        self._steering = steering
+
+    @property
+    def placement_client(self) -> Any:
+        return self._steering.placement
+
+    def _get_all_host_states(self, *args: Any) -> Iterable[Any]:
+        stock = super()._get_all_host_states
+        return self._steering.host_states(lambda: stock(*args))
+
+    def _get_sorted_hosts(self, spec: Any, hosts: Any, index: int) -> list[Any]:
+        stock = super()._get_sorted_hosts
+        return self._steering.sort(hosts, lambda kept: stock(spec, kept, index))
+
+
+#: Runs Nova's own scheduling of a request with a spec, steered or not.
+Schedule = Callable[[Any, Steering | None], Any]
+
+
+class Worker(Protocol):
+    """The plugin in one scheduler worker."""
+
+    endpoint: Any
+
+    def select_destinations(
+        self, context: Any, spec: Any, servers: list[str], schedule: Schedule
+    ) -> Any: ...
+
+
+@functools.cache
+def attach(start: Callable[[Any], Worker]) -> None:
+    """Patch the manager's class. Its instances, and the fork, come later."""
+    pre_start_hook = _Manager.pre_start_hook
+
+    def start_worker(self: Any, *args: Any, **kwargs: Any) -> None:
+        pre_start_hook(self, *args, **kwargs)
+        if "placeable" not in vars(self):
+            self.placeable = start(self)
+            self.additional_endpoints.append(self.placeable.endpoint)
+
+    @messaging.expected_exceptions(exception.NoValidHost)
+    def select_destinations(self: Any, context: Any, **request: Any) -> Any:
+        def schedule(spec: Any, steering: Steering | None) -> Any:
+            runner = _Steered(self, steering) if steering else self
+            try:
+                return _select_destinations(
+                    runner, context, **request | {"spec_obj": spec}
+                )
+            except messaging.ExpectedException as wrapped:
+                raise wrapped.exc_info[1] from None
+
+        spec, servers = request.get("spec_obj"), request.get("instance_uuids")
+        if not (spec and servers and request.get("return_objects")):
+            # No supported conductor calls in this way.
+            return _select_destinations(self, context, **request)
+        return self.placeable.select_destinations(context, spec, servers, schedule)
+
+    _Manager.pre_start_hook = start_worker
+    _Manager.select_destinations = select_destinations

@@ -1,0 +1,111 @@
+"""Shapes to Nova's request specs, and back."""
+
+import uuid
+from typing import Any
+
+from nova import objects
+from nova.pci import request as pci_request
+from nova.scheduler import utils as scheduler_utils
+from nova.virt import hardware
+
+from placeable_plugin.core import resources
+from placeable_plugin.core.hints import Hints
+from placeable_plugin.core.resources import Size
+from placeable_plugin.core.shape import Flavor, Image, Shape
+
+
+def flavor_of(flavor: Any) -> Flavor:
+    return Flavor(
+        flavor.flavorid,
+        flavor.name,
+        flavor.vcpus,
+        flavor.memory_mb,
+        flavor.root_gb,
+        flavor.ephemeral_gb or 0,
+        flavor.swap or 0,
+        dict(flavor.extra_specs),
+    )
+
+
+def nova_flavor(flavor: Flavor) -> Any:
+    return objects.Flavor(
+        id=0,
+        flavorid=flavor.id or "",
+        name=flavor.name,
+        vcpus=flavor.cpus,
+        memory_mb=flavor.memory,
+        root_gb=flavor.root,
+        ephemeral_gb=flavor.ephemeral,
+        swap=flavor.swap,
+        extra_specs=flavor.extra_specs,
+        rxtx_factor=1.0,
+        vcpu_weight=0,
+        disabled=False,
+        is_public=True,
+    )
+
+
+def image_of(meta: Any) -> Image:
+    primitive = meta.obj_clone()
+    primitive.obj_reset_changes(recursive=True)
+    return Image(meta.id if "id" in meta else None, primitive.obj_to_primitive())
+
+
+def build(context: Any, shape: Shape, group: Any = None) -> Any:
+    """The spec that Nova's API would make to create one member."""
+    flavor = nova_flavor(shape.flavor)
+    if shape.image:
+        image = objects.ImageMeta.obj_from_primitive(shape.image.meta)
+    else:
+        image = objects.ImageMeta(properties=objects.ImageMetaProps())
+    pci_policy = hardware.get_pci_numa_policy_constraint(flavor, image)
+    spec = objects.RequestSpec.from_components(
+        context,
+        str(uuid.uuid4()),
+        image,
+        flavor,
+        hardware.numa_get_constraints(flavor, image),
+        pci_request.get_pci_requests_from_flavor(flavor, affinity_policy=pci_policy),
+        {
+            "scheduler_hints": shape.hints
+            | ({"group": [shape.group]} if group else {}),
+            "ignore_hosts": list(shape.exclude_hosts) or None,
+        },
+        group,
+        shape.zone,
+        project_id=shape.project_id,
+        user_id=shape.user_id,
+    )
+    spec.is_bfv = shape.boot_from_volume
+    return spec
+
+
+def size_of(spec: Any) -> Size:
+    request = scheduler_utils.ResourceRequest.from_request_spec(spec)
+    return resources.without_ports(request.merged_resources())
+
+
+def shape_of(spec: Any, **fields: Any) -> Shape:
+    """The shape of a real server."""
+    hints = {
+        key: list(values)
+        for key, values in (_get(spec, "scheduler_hints") or {}).items()
+    }
+    group, image = _get(spec, "instance_group"), _get(spec, "image")
+    return Shape(
+        flavor_of(spec.flavor),
+        size_of(spec),
+        spec.project_id,
+        _get(spec, "user_id"),
+        zone=_get(spec, "availability_zone"),
+        image=image_of(image) if image else None,
+        group=_get(group, "uuid") if group else None,
+        boot_from_volume=bool(_get(spec, "is_bfv")),
+        affinity=Hints.read(hints).affinity,
+        hints=hints,
+        **fields,
+    )
+
+
+def _get(nova_object: Any, name: str) -> Any:
+    return getattr(nova_object, name) if name in nova_object else None

@@ -1,0 +1,56 @@
+"""Whether a node's NUMA cells and PCI devices could take a server when empty."""
+
+import collections
+import copy
+from typing import Any
+
+from placeable_plugin.compute import cells
+from placeable_plugin.core.refusal import Drop, Stage
+from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.stages import Filters
+
+_PCI = Drop(Stage.sufficient_idle_cpu, "PciPassthroughFilter")
+
+
+class Emptiness:
+    def __init__(self, snapshot: Snapshot, filters: Filters) -> None:
+        self._snapshot = snapshot
+        self._filters = filters
+        self._devices: dict[str, list[dict[str, str]]] | None = None
+
+    def drop(self, state: Any, spec: Any) -> Drop | None:
+        requests = spec.pci_requests.requests if spec.pci_requests else []
+        # Nova keeps no pool for devices that are all in use, so count the devices.
+        if any(self._matching(state.uuid, r.spec) < r.count for r in requests):
+            return _PCI
+        if not spec.numa_topology:
+            return None
+        state, spec = copy.copy(state), spec.obj_clone()
+        state.limits, spec.pci_requests = {}, None
+        if state.numa_topology:
+            state.numa_topology = state.numa_topology.obj_clone()
+            for cell in state.numa_topology.cells:
+                cell.cpu_usage = cell.memory_usage = 0
+                cell.pinned_cpus = set()
+                for pages in cell.mempages:
+                    pages.used = 0
+        return self._filters.drop(state, spec, Stage.sufficient_idle_cpu)
+
+    def _matching(self, node: str, alternatives: list[dict[str, str]]) -> int:
+        if self._devices is None:
+            snapshot = self._snapshot
+            self._devices = collections.defaultdict(list)
+            for uuid, vendor, product in snapshot.gathered(
+                cells.devices(snapshot.context, snapshot.cells)
+            ).rows():
+                self._devices[uuid].append({"vendor_id": vendor, "product_id": product})
+        return sum(
+            any(
+                all(
+                    wanted.get(key, value).lower() == value.lower()
+                    for key, value in device.items()
+                )
+                for wanted in alternatives
+            )
+            for device in self._devices[node]
+        )

@@ -1,0 +1,64 @@
+"""Which nodes have left service."""
+
+import time
+from typing import Any
+
+from oslo_utils import timeutils
+
+from placeable_plugin.compute import cells
+from placeable_plugin.conf import CONF
+from placeable_plugin.core.room import DISABLED_TRAIT
+from placeable_plugin.scheduler.snapshot import Snapshot
+
+#: Down, but not for long enough to move its holds.
+DOWN = "down"
+
+
+class Health:
+    def __init__(self, servicegroup: Any) -> None:
+        self._servicegroup = servicegroup
+        self._last_outage = float("-inf")
+
+    def out_of_service(self, snapshot: Snapshot) -> dict[str, str]:
+        """The reason for each node that takes no servers."""
+        reasons, silent, working = {}, {}, 0
+        for uuid, node in snapshot.nodes.items():
+            service = node.row._mapping
+            if service["forced_down"]:
+                reasons[uuid] = "forced_down"
+            elif (
+                service["disabled"]
+                or DISABLED_TRAIT in snapshot.providers.by_uuid[uuid].traits
+            ):
+                reasons[uuid] = "disabled"
+            elif self._servicegroup.service_is_up(service):
+                working += 1
+            else:
+                silent[uuid] = service["last_seen_up"] or service["created_at"]
+
+        grace = CONF.placeable.silence_grace_period
+        # Then the fault is the control plane's, and nodes need time to report again.
+        if len(silent) > working or not snapshot.complete:
+            self._last_outage = time.monotonic()
+        calm = (
+            len(silent) <= working
+            and snapshot.complete
+            and time.monotonic() - self._last_outage >= grace
+        )
+        for uuid, heard in silent.items():
+            reasons[uuid] = (
+                "silent" if calm and timeutils.is_older_than(heard, grace) else DOWN
+            )
+
+        # An unknown node may be in a cell that this worker has not loaded.
+        unknown = [
+            uuid
+            for uuid, provider in snapshot.providers.by_uuid.items()
+            if (provider.available or provider.consumed) and uuid not in snapshot.nodes
+        ]
+        if snapshot.complete:
+            found = cells.hosts_of(snapshot.context, unknown)
+            reasons |= {
+                uuid: "deleted" for uuid, (_, deleted) in found.items() if deleted
+            }
+        return reasons

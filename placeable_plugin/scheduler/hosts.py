@@ -1,0 +1,230 @@
+"""One walk's copies of the hosts, under the operator's filters and weighers."""
+
+import collections
+import copy
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, cast
+
+from placeable_plugin.core import ranking, resources, walk
+from placeable_plugin.core.affinity import Neighbours
+from placeable_plugin.core.claim import Hold, booked
+from placeable_plugin.core.demand import Candidate
+from placeable_plugin.core.refusal import Drop, Stage
+from placeable_plugin.core.room import Room
+from placeable_plugin.core.shape import Shape
+from placeable_plugin.scheduler import candidates as allocation_candidates
+from placeable_plugin.scheduler import residents
+from placeable_plugin.scheduler.asks import Ask
+from placeable_plugin.scheduler.emptiness import Emptiness
+from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.stages import Filters
+from placeable_plugin.scheduler.weighing import Weighing
+
+
+class Walks:
+    """Starts walks for some asks on one snapshot."""
+
+    def __init__(
+        self, snapshot: Snapshot, asks: Iterable[Ask], moving: Iterable[str] = ()
+    ) -> None:
+        """:param moving: servers that must not count as their own neighbours"""
+        self._snapshot = snapshot
+        self._asks = list(asks)
+        shapes = [ask.shape for ask in self._asks]
+        self._tagged = snapshot.tagged(
+            {shape.project_id for shape in shapes if shape.affinity.named},
+            but=[*moving, *(shape.drains for shape in shapes if shape.drains)],
+        )
+
+    def for_creates(self, *, ignore_holds: bool = False) -> walk.Walk:
+        return self._start(
+            Room(self._snapshot.providers, ignore_holds=ignore_holds), booking=False
+        )
+
+    def for_booking(self, leaving: Iterable[str] = ()) -> walk.Walk:
+        """:param leaving: holds that are not to be counted as future servers"""
+        started = self._start(Room(self._snapshot.providers), booking=True)
+        gone = set(leaving)
+        for item in booked(self._snapshot.claims, "available"):
+            if item.hold.id not in gone:
+                started.expect(item.shape, item.hold.node)
+        return started
+
+    def _start(self, room: Room, *, booking: bool) -> walk.Walk:
+        hosts = Hosts(self._snapshot, self._asks, room, building=not booking)
+        return walk.Walk(room, hosts, Neighbours(self._tagged), booking=booking)
+
+
+class Hosts:
+    def __init__(
+        self, snapshot: Snapshot, asks: list[Ask], room: Room, *, building: bool
+    ) -> None:
+        """:param building: whether the members are about to load their hosts' disks"""
+        self._snapshot = snapshot
+        self._count_holds = not room.ignore_holds
+        self._building = building
+        self.names: Mapping[str, str] = {
+            node: n.host
+            for node, n in snapshot.nodes.items()
+            if node in snapshot.states
+        }
+        self._states: dict[str, Any] = {}
+        self._added: collections.defaultdict[str, dict[str, Any]] = (
+            collections.defaultdict(dict)
+        )
+        originals = {
+            ask.nova_group.uuid: ask.nova_group for ask in asks if ask.nova_group
+        }
+        self._groups = {id_: group.obj_clone() for id_, group in originals.items()}
+        self._filters = Filters(snapshot.host_manager.enabled_filters)
+        self._weighing = Weighing(snapshot.host_manager.weighers, self._state)
+        self._emptiness = Emptiness(snapshot, self._filters)
+        self._filtered: tuple[walk.Ask | None, set[str]] = None, set()
+        self._on_host = collections.defaultdict(list)
+        for node, host in self.names.items():
+            self._on_host[host].append(node)
+        #: Set to run Nova's own handlers on every host for every member.
+        self.exhaustive = bool(self._filters.whole_list) or self._weighing.whole_list
+
+    def sift(
+        self, ask: walk.Ask, node: str, candidates: list[Candidate], hold: Hold | None
+    ) -> Candidate | Drop:
+        state = self._offered(node, candidates)
+        if hold:
+            state = copy.copy(state)
+            residents.discount(state, hold)
+        drop = self._drop(cast(Ask, ask), state, None)
+        return drop or allocation_candidates.from_request(
+            state.allocation_candidates[0]
+        )
+
+    def drop(
+        self, ask: walk.Ask, node: str, stage: Stage, *, empty: bool = False
+    ) -> Drop | None:
+        ask = cast(Ask, ask)
+        # Filters that look at candidates drop any host that has none.
+        groups = [
+            "",
+            *(group.requester_id for group in ask.spec.requested_resources or ()),
+        ]
+        stand_in = Candidate(
+            {node: dict(ask.demand.size)}, {group: [node] for group in groups}
+        )
+        state = self._offered(node, ask.candidates.get(node) or [stand_in])
+        if empty:
+            return self._emptiness.drop(state, self._spec(ask))
+        return self._drop(ask, state, stage)
+
+    def order(
+        self,
+        ask: walk.Ask,
+        nodes: list[str],
+        preference: list[int] | None,
+        passes: Callable[[str], bool],
+    ) -> Iterator[str]:
+        ask = cast(Ask, ask)
+        scores = dict(zip(nodes, preference, strict=True)) if preference else {}
+        if self.exhaustive:
+            ordered = self._order_as_nova_does(ask, list(filter(passes, nodes)))
+            return iter(sorted(ordered, key=lambda node: -scores.get(node, 0)))
+        if self._weighing.filter_first:
+            if self._filtered[0] is not ask:
+                self._filtered = ask, set(filter(passes, nodes))
+            nodes = [node for node in nodes if node in self._filtered[1]]
+            preference = [scores[node] for node in nodes] if scores else None
+        self._spec(ask)
+        return ranking.rank(nodes, self._weighing.weigh(ask, nodes), preference, passes)
+
+    def charge(self, ask: walk.Ask, spot: walk.Spot) -> None:
+        ask = cast(Ask, ask)
+        state, spec = self._state(spot.node), self._spec(ask)
+        if (
+            spec.numa_topology
+            or spec.requested_resources
+            or (spec.pci_requests and spec.pci_requests.requests)
+        ):
+            # Consuming pins the spec, and needs the limits that the filters set.
+            self._drop(
+                ask,
+                self._offered(spot.node, [spot.candidate]),
+                Stage.sufficient_idle_cpu,
+            )
+            self._snapshot.detach(state)
+            spec = spec.obj_clone()
+            for group in spec.requested_resources or ():
+                group.provider_uuids = spot.candidate.mappings[group.requester_id]
+        state.consume_from_request(spec)
+        if ask.shape.boot_from_volume:
+            # The compute service takes back what Nova's scheduler has just charged.
+            residents.count(state, {resources.DISK_GB: -ask.shape.flavor.root})
+        if not self._building:
+            state.num_io_ops -= 1
+        if spot.hold:
+            residents.discount(state, spot.hold)
+            residents.count(
+                state,
+                resources.less(spot.hold.held, spot.candidate.amounts).get(
+                    spot.node, {}
+                ),
+            )
+        self._join(ask.shape, spot.node)
+        self._weighing.forget(self._on_host[self.names[spot.node]], ask)
+
+    def expect(self, shape: Shape, node: str) -> None:
+        if shape.group in self._groups and node in self.names:
+            self._join(shape, node)
+
+    def release(self, hold: Hold) -> None:
+        if hold.node in self.names and self._count_holds:
+            residents.discount(self._state(hold.node), hold)
+            self._weighing.forget([hold.node])
+
+    def members(self, group: walk.Group) -> Mapping[str, int]:
+        members = set(self._groups[group.id].members)
+        return {
+            host: count
+            for host, nodes in self._on_host.items()
+            if (count := len(members.intersection(self._state(nodes[0]).instances)))
+        }
+
+    def _state(self, node: str) -> Any:
+        if node not in self._states:
+            state = self._states[node] = self._snapshot.copy_of(node, self._added)
+            if self._count_holds:
+                residents.count_holds(state, self._snapshot.providers.by_uuid[node])
+        return self._states[node]
+
+    def _offered(self, node: str, candidates: list[Candidate]) -> Any:
+        state = self._state(node)
+        self._snapshot.complete_state(state)
+        state.allocation_candidates = list(
+            map(allocation_candidates.to_request, candidates)
+        )
+        return state
+
+    def _spec(self, ask: Ask) -> Any:
+        """The ask's spec, with this walk's copy of its group."""
+        if ask.nova_group:
+            ask.spec.instance_group = self._groups[ask.nova_group.uuid]
+        return ask.spec
+
+    def _drop(self, ask: Ask, state: Any, stage: Stage | None) -> Drop | None:
+        check = ask.sent_elsewhere(self._snapshot.nodes[state.uuid])
+        if check and stage in (None, Stage.is_hypervisor):
+            return Drop(Stage.is_hypervisor, check)
+        return None if ask.forced else self._filters.drop(state, self._spec(ask), stage)
+
+    def _join(self, shape: Shape, node: str) -> None:
+        member, host = str(uuid.uuid4()), self.names[node]
+        self._added[host][member] = None
+        if group := self._groups.get(shape.group):
+            group.members.append(member)
+            group.hosts.append(host)
+
+    def _order_as_nova_does(self, ask: Ask, nodes: list[str]) -> list[str]:
+        states, spec = [self._state(node) for node in nodes], self._spec(ask)
+        for one in () if ask.forced else self._filters.whole_list:
+            states = list(one.filter_all(states, spec) or ()) if states else []
+        weighed = self._snapshot.host_manager.get_weighed_hosts(states, spec)
+        return [host.obj.uuid for host in weighed]

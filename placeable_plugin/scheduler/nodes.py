@@ -1,0 +1,116 @@
+"""Compute nodes and their services, with Nova's host states kept between requests."""
+
+import datetime
+import functools
+import re
+import time
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from nova import objects
+from oslo_utils import timeutils
+
+from placeable_plugin.compute import cells, private
+
+#: A node's time of change has whole seconds, so a second change can leave it as it
+#: was. A state is trusted once it was built this many seconds after that time was
+#: first seen,
+_SETTLING = 2.0
+#: or when that time is further back than any two working clocks are apart.
+_LONG_AGO = datetime.timedelta(seconds=60)
+
+_SERVICE_COLUMNS = [column.name for column in private.services.columns]
+
+
+class Node(NamedTuple):
+    uuid: str
+    host: str
+    name: str
+    cell: str
+    changed: str
+    row: Any
+
+    @property
+    def service(self) -> dict[str, Any]:
+        """As a host state has it."""
+        values = (
+            value.replace(tzinfo=datetime.UTC)
+            if isinstance(value, datetime.datetime)
+            else value
+            for value in self.row[3:]
+        )
+        return dict(zip(_SERVICE_COLUMNS, values, strict=True))
+
+
+class _Built(NamedTuple):
+    state: Any
+    changed: str
+    first_seen: float
+    settled: bool
+
+
+class Nodes:
+    def __init__(self, host_manager: Any) -> None:
+        self._host_manager = host_manager
+        self._built: dict[str, _Built] = {}
+
+    def read(
+        self, context: Any, uuids: Collection[str] | None = None
+    ) -> tuple[dict[str, Node], list[Any]]:
+        """The nodes in the order of their names, and the cells that answered."""
+        known = self._host_manager.cells
+        found = cells.nodes(context, known.values(), uuids)
+        nodes = [
+            Node(row[0], row.host, row[1], cell, row[2], row)
+            for cell, rows in found.results.items()
+            for row in rows
+        ]
+        nodes.sort(key=lambda node: _natural(node.host, node.name))
+        by_uuid = {node.uuid: node for node in nodes}
+        if uuids is None and found.complete:
+            for gone in self._built.keys() - by_uuid.keys():
+                self._built.pop(gone, None)
+        return by_uuid, [known[cell] for cell in found.results]
+
+    def states(self, context: Any, nodes: Iterable[Node]) -> dict[str, Any]:
+        """Host states with only the compute node's part set. Do not change them."""
+        states, stale = {}, {}
+        for node in nodes:
+            built = self._built.get(node.uuid)
+            if built and built.settled and built.changed == node.changed:
+                states[node.uuid] = built.state
+            else:
+                stale[node.uuid] = node
+        if not stale:
+            return states
+
+        now = time.monotonic()
+        long_ago = str(timeutils.utcnow() - _LONG_AGO)
+        found = cells.gather(
+            context,
+            [
+                self._host_manager.cells[cell]
+                for cell in {n.cell for n in stale.values()}
+            ],
+            lambda cell: objects.ComputeNodeList.get_all_by_uuids(cell, list(stale)),
+        )
+        for compute in found.rows():
+            node = stale[compute.uuid]
+            state = self._host_manager.host_state_cls(node.host, node.name, node.cell)
+            state.update(compute)
+            if state.uuid is None:  # It has not yet reported its resources.
+                continue
+            before = self._built.get(node.uuid)
+            seen = (
+                before.first_seen if before and before.changed == node.changed else now
+            )
+            settled = now - seen >= _SETTLING or node.changed < long_ago
+            self._built[node.uuid] = _Built(state, node.changed, seen, settled)
+            states[node.uuid] = state
+        return states
+
+
+@functools.lru_cache(maxsize=2**16)
+def _natural(*names: str) -> str:
+    """A key that puts node-2 before node-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), "\0".join(names))

@@ -1,0 +1,102 @@
+"""Decides where holds go when their node can no longer keep them."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core import resources
+from placeable_plugin.core.claim import Booked, Hold, booked
+from placeable_plugin.core.room import MISSING, Room
+from placeable_plugin.scheduler import asks
+from placeable_plugin.scheduler.hosts import Walks
+from placeable_plugin.scheduler.snapshot import Snapshot
+
+
+def plan(
+    snapshot: Snapshot, suspects: set[str], out: Mapping[str, str], evacuated: set[str]
+) -> calls.Tend:
+    """
+    :param suspects: the ids of the holds to look at
+    :param out: why each node that must lose its holds has left service
+    :param evacuated: holds that could not follow their servers off a dead node
+    """
+    room = Room(snapshot.providers)
+    items = [item for item in booked(snapshot.claims) if item.hold.id in suspects]
+    movable = []
+    for item in sorted(items, key=lambda item: -item.hold.serial):
+        reason = _must_leave(room, item.hold, out) or (
+            item.hold.id in evacuated and "evacuated"
+        )
+        if item.hold.state == "available" and (reason or _overbooked(room, item.hold)):
+            movable.append((item, reason or None))
+
+    moves: list[calls.Move] = []
+    if movable:
+        moves, room = _walk(snapshot, movable)
+    moved = {move.hold_id for move in moves}
+    flags = {
+        item.hold.id: not item.hold.overbooked
+        for item in items
+        if item.hold.id not in moved
+        and item.hold.overbooked != _overbooked(room, item.hold)
+    }
+    return calls.Tend(moves, flags)
+
+
+def _walk(
+    snapshot: Snapshot, movable: list[tuple[Booked, str | None]]
+) -> tuple[list[calls.Move], Room]:
+    """:param movable: each with why it must leave, or None if it may also stay"""
+    entries = {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
+    by_entry = dict(
+        zip(entries, asks.for_shapes(snapshot, entries.values()), strict=True)
+    )
+    leaving = {item.hold.id for item, reason in movable if reason}
+    walk = Walks(snapshot, by_entry.values()).for_booking(leaving)
+    for hold, claim in booked(snapshot.claims):
+        if (
+            (claim.id, hold.entry) in by_entry
+            and not hold.displaced
+            and hold.id not in leaving
+        ):
+            walk.keep_apart(by_entry[claim.id, hold.entry].spread_key, hold.node)
+
+    moves: list[calls.Move] = []
+    for (hold, claim), reason in movable:
+        if not reason and not _overbooked(walk.room, hold):
+            continue  # Those before it made enough room.
+        ask = by_entry[claim.id, hold.entry]
+        if reason:
+            walk.release(hold)
+        # Only a reshape can leave a hold's own node able to take it.
+        spots = walk.choices(dataclasses.replace(ask))
+        spot = next(
+            (s for s in spots if s.node != hold.node or reason == "inventory_removed"),
+            None,
+        )
+        if spot:
+            if not reason:
+                walk.release(hold)
+            walk.charge(ask, spot)
+            placed = calls.Placed(hold.entry, spot.node, spot.candidate.amounts)
+            moves.append(calls.Move(hold.id, hold.node, reason or "overbooked", placed))
+        elif reason and snapshot.complete:
+            moves.append(calls.Move(hold.id, hold.node, reason, None))
+    return moves, walk.room
+
+
+def _must_leave(room: Room, hold: Hold, out: Mapping[str, str]) -> str | None:
+    if hold.node not in room.providers.by_uuid:
+        return "deleted"
+    if hold.node in out:
+        return out[hold.node]
+    lost = any(room.providers.inventory(*key) is MISSING for key in _inventories(hold))
+    return "inventory_removed" if lost else None
+
+
+def _overbooked(room: Room, hold: Hold) -> bool:
+    return any(room.free(*key) < 0 for key in _inventories(hold))
+
+
+def _inventories(hold: Hold) -> Iterable[tuple[str, str]]:
+    return ((provider, name) for provider, name, _ in resources.each(hold.amounts))
