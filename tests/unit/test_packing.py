@@ -185,6 +185,20 @@ class FindingTest(testtools.TestCase):
     def test_a_zero_amount_needs_no_room_on_an_overbooked_provider(self):
         self.assertEqual([[0]], nodes_of(search(cloud([[4, -3]], (1, [4, 0])))))
 
+    def test_nodes_of_one_size_differ_if_other_kinds_can_use_only_one(self):
+        on = [Option(n, n, {(n, "ram"): 1}) for n in range(3)]
+        kinds = [Kind(1, [on[0], on[1]]), Kind(2, [on[0], on[2]])]
+        result = search(Problem(kinds, {(n, "ram"): 1 for n in range(3)}))
+        self.assertEqual([[1], [0, 2]], nodes_of(result))
+
+    def test_options_on_one_node_differ_by_their_shared_storage(self):
+        def on(node, pool):
+            return Option(node, node, {(node, "ram"): 1, (pool, "disk"): 1})
+
+        kinds = [Kind(1, [on(0, "a"), on(0, "b")]), Kind(2, [on(1, "a"), on(2, "b")])]
+        room = {(n, "ram"): 1 for n in range(3)} | {("a", "disk"): 1, ("b", "disk"): 2}
+        self.assertEqual([on(0, "b")], search(Problem(kinds, room)).assignment[0])
+
     def test_a_tight_packing_is_found_and_is_the_same_every_time(self):
         problem = planted(seed=1, nodes=12, slack=6)
         result = search(problem)
@@ -216,10 +230,10 @@ class FindingTest(testtools.TestCase):
 
 
 class ProvingTest(testtools.TestCase):
-    """The steps are too few to try every assignment."""
+    """With no steps, only a bound can prove."""
 
-    def assert_impossible(self, problem):
-        self.assertEqual(IMPOSSIBLE, search(problem, steps=100_000))
+    def assert_impossible(self, problem, steps=0):
+        self.assertEqual(IMPOSSIBLE, search(problem, steps))
 
     def rooms(self, memory):
         return [[memory, 1000 + n] for n in range(30)]
@@ -250,7 +264,7 @@ class ProvingTest(testtools.TestCase):
 
     def test_identical_nodes_are_tried_once(self):
         # No bound sees that a node with a 7 has no use for the other 3.
-        self.assert_impossible(cloud([[10]] * 20, (18, [7]), (5, [4])))
+        self.assert_impossible(cloud([[10]] * 20, (18, [7]), (5, [4])), 100_000)
 
 
 class BadInputTest(testtools.TestCase):

@@ -40,7 +40,10 @@ _BACKTRACKING = 0.1
 
 
 def search(problem: Problem, steps: int = STEPS) -> Result:
-    """Place every member, prove that impossible, or give up after ``steps``."""
+    """Place every member, prove that impossible, or give up after ``steps``.
+
+    The bounds always run, so with no steps this is a cheap test for impossible sets.
+    """
     budget = Budget(steps)
     members = sum(kind.count for kind in problem.kinds)
     assignment: list[list[Option]] = [[] for _ in problem.kinds]
@@ -57,6 +60,8 @@ def search(problem: Problem, steps: int = STEPS) -> Result:
             return Result(None, proven=True)
         if not surveyed.cut:
             break
+    if not budget.lasts():
+        return Result(None, proven=False)
 
     model = build(surveyed, budget)
     packing, proven = backtrack(model, budget.split(_BACKTRACKING))

@@ -9,6 +9,9 @@ from placeable_plugin.core.packing.survey import Seat, Survey, Usable, resource_
 # Amounts by resource class.
 Size = Mapping[Hashable, int]
 
+# The most that counting slots spends. Bounds run however few steps are left.
+_SLOT_STEPS = 2_000_000
+
 
 def impossible(survey: Survey, budget: Budget) -> bool:
     """True is certain. False says nothing."""
@@ -87,7 +90,7 @@ def _too_few_slots(survey: Survey, sizes: Mapping[int, Size], budget: Budget) ->
         slots.append(tuple(p for p in size.items() if not isinstance(p[0], Seat)))
         slots.extend((pair,) for pair in size.items())
 
-    reserve = budget.left * 7 // 8
+    reserve = budget.left - _SLOT_STEPS
     for slot in dict.fromkeys(filter(None, slots)):
         if budget.left < reserve:
             break

@@ -17,9 +17,9 @@ Choice = tuple[int, Way]
 # The most nodes that a move empties, beside one that a waiting piece could use.
 _NODES = 3
 # How many partial fillings of a node are tried, unless none is complete yet.
-_FILLINGS = 30
+_FILLINGS = 20
 # What a piece gains in each move that leaves it waiting, as a part of its size.
-_GAIN = 0.001
+_GAIN = 0.002
 # How far chance may lift a piece in the order in which pieces are tried.
 _NOISE = 1.0
 
