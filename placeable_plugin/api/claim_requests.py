@@ -28,7 +28,7 @@ def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
         k: v for k, v in body.items() if k not in (*_EXPIRY, "id", "project_id")
     }
     write = dataclasses.replace(
-        _fields(context, body.get("id") or str(uuid.uuid4()), project_id, body, []),
+        _fields(context, body.get("id") or str(uuid.uuid4()), project_id, body),
         fingerprint=digest(original),
         user_id=context.user_id,
     )
@@ -52,7 +52,7 @@ def to_update(context: Any, claim: Claim, body: dict[str, Any]) -> WriteClaim:
         raise errors.invalid(
             f"Invalid claim.{min(clash)}: a drain's cannot be changed."
         )
-    return _fields(context, claim.id, claim.project_id, body, claim.shapes)
+    return _fields(context, claim.id, claim.project_id, body, claim)
 
 
 def _fields(
@@ -60,7 +60,7 @@ def _fields(
     claim_id: str,
     project_id: str,
     body: dict[str, Any],
-    stored: list[Shape],
+    old: Claim | None = None,
 ) -> WriteClaim:
     options = CONF.placeable
     limits = None
@@ -80,7 +80,7 @@ def _fields(
         ),
         name=body.get("name"),
         match=body.get("match"),
-        shapes=_shapes(context, project_id, body["shapes"], stored)
+        shapes=_shapes(context, project_id, body["shapes"], old)
         if "shapes" in body
         else None,
         limits=limits,
@@ -107,16 +107,18 @@ def _expiry(body: dict[str, Any]) -> tuple[int | None, datetime.datetime | None]
 
 
 def _shapes(
-    context: Any, project_id: str, declared: list[dict[str, Any]], stored: list[Shape]
+    context: Any, project_id: str, declared: list[dict[str, Any]], old: Claim | None
 ) -> list[Shape]:
     validation.check_shapes(declared, "claim.shapes")
     resolver = Resolver(context, project_id)
+    stored = old.shapes if old else []
     known = {
         _kind(shape.declared): shape for shape in sorted(stored, key=lambda s: s.count)
     }
-    running = _running(
-        context, project_id, [s for one in declared for s in one.get("servers", ())]
-    )
+    # The claim's own servers need no cell to vouch for them.
+    running = {hold.server_id for hold in old.holds} if old else set()
+    listed = {server for one in declared for server in one.get("servers", ())}
+    running |= _running(context, project_id, sorted(listed - running))
     shapes = []
     for index, one in enumerate(declared):
         count = one.get("count", 1)

@@ -22,6 +22,13 @@ def body(request: webob.Request, schema: schemas.Schema) -> Any:
         raise errors.invalid("The request's body is nested too deeply.") from exc
 
 
+def if_match(request: webob.Request) -> list[str] | None:
+    """The ETags of which a resource must have one, or None if any will do."""
+    if request.headers.get("If-Match", "*").strip() == "*":
+        return None
+    return list(getattr(request.if_match, "etags", ()))
+
+
 def respond(content: Any, status: int = 200, **headers: Any) -> webob.Response:
     return webob.Response(
         msgspec.json.encode(content), status, content_type="application/json", **headers

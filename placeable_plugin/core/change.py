@@ -29,13 +29,25 @@ def plan(old: list[Shape], holds: list[Hold], new: list[Shape]) -> Plan:
     wanted = [shape.count - len(shape.servers) for shape in new]
     taken: set[tuple[int, str]] = set()
 
+    def suits(hold: Hold, entry: int) -> bool:
+        crowded = new[entry].spread and (entry, hold.node) in taken
+        return entry in matching[hold.entry] and bool(hold.displaced or not crowded)
+
     def home(hold: Hold) -> int | None:
         if hold.server_id in listed:
-            fits = listed[hold.server_id] in matching[hold.entry]
+            fits = suits(hold, listed[hold.server_id])
             return listed.pop(hold.server_id) if fits else None
-        for entry in sorted(matching[hold.entry], key=lambda e: e != hold.entry):
-            crowded = new[entry].spread and (entry, hold.node) in taken
-            if wanted[entry] and (hold.displaced or not crowded):
+        was = old[hold.entry]
+        # Entries may have been reordered, and not every hold suits a spread one.
+        for entry in sorted(
+            matching[hold.entry],
+            key=lambda e: (
+                new[e].spread != was.spread,
+                new[e].count != was.count,
+                e != hold.entry,
+            ),
+        ):
+            if wanted[entry] and suits(hold, entry):
                 wanted[entry] -= 1
                 return entry
         return None

@@ -92,7 +92,7 @@ class Placed:
 
 @dataclass(frozen=True)
 class Need:
-    """The holds that a write cannot do without a walk."""
+    """The holds that a write cannot book without a walk, or without the quota."""
 
     shapes: list[Shape]
     #: How many to place, for each entry.
@@ -132,7 +132,8 @@ class WriteClaim(Call[Written]):
     expires_at: datetime.datetime | None = None
     if_match: list[str] | None = None
     rebook: bool = False
-    quota: Quota = field(default_factory=dict)
+    #: None if it has not been read. A write that grows then answers with a `Need`.
+    quota: Quota | None = field(default_factory=dict)
     #: The walk's answer to an earlier `Need`.
     placed: list[Placed] = field(default_factory=list)
 
@@ -140,6 +141,7 @@ class WriteClaim(Call[Written]):
 @dataclass(frozen=True)
 class EndClaim(Call[None]):
     id: str
+    if_match: list[str] | None = None
 
 
 @dataclass(frozen=True)

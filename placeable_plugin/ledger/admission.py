@@ -1,14 +1,12 @@
 """The ceilings that the ledger owns, checked under a booking's locks."""
 
-import collections
-
 import sqlalchemy as sa
 
 from placeable_plugin.core import errors, messages, placing, quota, refusal, resources
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Claim, booked
 from placeable_plugin.ledger import claims, floors, held, holds, providers, tables
-from placeable_plugin.ledger.reshaping import Reshaping
+from placeable_plugin.ledger.reshaping import Reshaping, size_of
 
 _claims = tables.claims
 
@@ -47,19 +45,19 @@ def check_rows(
         )
 
 
-def limits(claim: Claim, asked: dict[str, int] | None) -> dict[str, int] | None:
-    """A claim's limits, which grow with its holds because they are never a cap."""
-    size: collections.Counter[str] = collections.Counter()
-    for shape in claim.shapes:
-        size.update({name: amount * shape.count for name, amount in shape.size.items()})
-    sums = resources.dimensions(size)
+def limits(
+    claim: Claim, granted: dict[str, int] | None, asked: dict[str, int] | None
+) -> dict[str, int] | None:
+    """A claim's limits: its grant, or its holds while those are more."""
+    counts = [shape.count for shape in claim.shapes]
+    sums = resources.dimensions(size_of(claim.shapes, counts))
     for name, limit in (asked or {}).items():
         if limit < sums[name]:
             raise errors.invalid(
                 f"Invalid claim.limits.{name}: {limit} is less than the {sums[name]} "
                 "that the claim's shapes hold."
             )
-    kept = claim.limits if asked is None else asked
+    kept = granted if asked is None else asked
     return (
         {name: max(limit, sums[name]) for name, limit in kept.items()} if kept else None
     )
@@ -83,9 +81,7 @@ def check_quota(
         raise _refuse(over, change)
 
 
-def check_room(
-    session: sa.orm.Session, call: calls.WriteClaim, claim: Claim, change: Reshaping
-) -> None:
+def check_room(session: sa.orm.Session, change: Reshaping) -> None:
     """Call once the holds are written."""
     added = [(placed.entry, placed.amounts) for placed in change.placed]
     added += [(placed.entry, rest) for placed, rest in change.adopted.values()]
@@ -95,11 +91,18 @@ def check_room(
         first = sum(shape.count for shape in change.shapes[:entry])
         error = _refuse(refusal.by_guard(name, entry, first), change)
         # Only a walk can be tried again. An adopted server is where it is.
-        error.fields["lost_race"] = index < len(change.placed)
+        if index < len(change.placed):
+            error.fields["lost_race"] = True
         raise error
 
+
+def check_share(
+    session: sa.orm.Session, call: calls.WriteClaim, claim: Claim, change: Reshaping
+) -> None:
+    """Call before the walk, so that nobody waits for room that they may not hold."""
     percent = call.ceilings.max_held_percent
-    classes = resources.total(*(amounts for _, amounts in added)).keys()
+    gain = +change.gain()
+    classes = gain.keys()
     if claim.drain_host or percent >= 100 or not classes:
         return
     has = held.by_class(
@@ -108,9 +111,10 @@ def check_room(
         _claims.c.drain_host.is_(None),
         tables.amounts.c.resource_class.in_(classes),
     )
-    if over := quota.over_held_limit(
-        has, providers.capacity(session, classes), percent
-    ):
+    # A class that the cloud lacks is for the walk to explain.
+    capacity = providers.capacity(session, classes)
+    after = {name: has.get(name, 0) + gain[name] for name in sorted(capacity)}
+    if over := quota.over_held_limit(after, capacity, percent):
         raise errors.Error(
             403,
             "over_held_limit",

@@ -106,8 +106,10 @@ class Bindings:
                 self.family.allocations[consumer]
                 for consumer in (*self.family.migrations(server), server)
             ]
-            if not any(stored.hold.node in allocation for allocation in places):
-                following.follow(self._txn, stored, places[0])
+            if any(stored.hold.node in allocation for allocation in places):
+                continue
+            if not following.follow(self._txn, stored, places):
+                following.displace_if_short(self._txn, stored, places)
 
     def is_plain_move(self, consumer: str) -> bool:
         """Whether the write only carries over what this server has elsewhere."""

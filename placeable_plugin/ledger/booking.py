@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+from collections.abc import Container
 from typing import Any
 
 import msgspec
@@ -29,14 +30,11 @@ _LAST_MINUTE = datetime.timedelta(seconds=60)
 
 
 def write_claim(context: Any, call: calls.WriteClaim) -> calls.Written:
-    return transaction.write(
-        context, lambda txn: _write(txn, call), project_id=call.project_id
-    )
+    return transaction.write(context, lambda txn: _write(txn, call))
 
 
 def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
     session = txn.session
-    txn.require(provider for placed in call.placed for provider in placed.amounts)
     this = claims.SELECT.where(_claims.c.uuid == call.id)
     row = session.execute(this).first()
     if row and call.fingerprint:
@@ -44,7 +42,12 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
         return calls.Written(claims.load(session, this)[0])
 
     old = _blank(txn, call) if call.fingerprint else _existing(row, call)
-    new = _changed(txn, old, call)
+    new = _changed(txn, old, row.granted if row else None, call)
+    # Not before now, so that bad input writes nothing, not even a lock's row.
+    txn.require(
+        (provider for placed in call.placed for provider in placed.amounts),
+        project_id=call.project_id,
+    )
     admission.check_rows(session, call, old, new)
     reshaping = None
     if call.shapes is not None or call.rebook:
@@ -52,6 +55,7 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
             txn, call, row.id if row else None, old.shapes, new.shapes
         )
         admission.check_quota(session, call, reshaping)
+        admission.check_share(session, call, new, reshaping)
         if need := reshaping.need():
             return calls.Written(need=need)
         if call.rebook and not reshaping.grows:
@@ -61,13 +65,15 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
     key = _store(txn, call, row, new)
     if reshaping:
         reshaping.apply(key)
-        admission.check_room(session, call, new, reshaping)
+        admission.check_room(session, reshaping)
     if commitment:
         admission.check_floors(
             session, new, commitment, granting=_grants(old, new, call)
         )
-    events.record(session, [_event(call, old, new)])
-    return calls.Written(claims.load(session, this)[0], created=not row)
+    (claim,) = claims.load(session, this)
+    adoptions = _adoptions(claim, reshaping.adopted) if reshaping else []
+    events.record(session, [_event(call, old, new), *adoptions])
+    return calls.Written(claim, created=not row)
 
 
 def _check_repeat(row: sa.Row[Any], call: calls.WriteClaim) -> None:
@@ -101,17 +107,12 @@ def _existing(row: sa.Row[Any] | None, call: calls.WriteClaim) -> Claim:
         raise errors.not_found("Claim", call.id)
     if not row.active:
         raise errors.claim_ended(call.id)
-    claim = claims.from_row(row)
-    if call.if_match is not None and claim.etag not in call.if_match:
-        raise errors.Error(
-            412,
-            "precondition_failed",
-            "The claim has changed since it was read. Read it again for its ETag.",
-        )
-    return claim
+    return claims.matching(row, call.if_match)
 
 
-def _changed(txn: Transaction, old: Claim, call: calls.WriteClaim) -> Claim:
+def _changed(
+    txn: Transaction, old: Claim, granted: dict[str, int] | None, call: calls.WriteClaim
+) -> Claim:
     expires_at = call.expires_at
     if call.expires_in is not None:
         expires_at = txn.now + datetime.timedelta(seconds=call.expires_in)
@@ -124,7 +125,7 @@ def _changed(txn: Transaction, old: Claim, call: calls.WriteClaim) -> Claim:
         "expires_at": expires_at,
     }
     new = dataclasses.replace(old, **{k: v for k, v in given.items() if v is not None})  # type: ignore[arg-type]
-    return dataclasses.replace(new, limits=admission.limits(new, call.limits))
+    return dataclasses.replace(new, limits=admission.limits(new, granted, call.limits))
 
 
 def _grants(old: Claim, new: Claim, call: calls.WriteClaim) -> list[str]:
@@ -170,6 +171,8 @@ def _store(
         ),
         "updated_at": txn.now,
     }
+    if call.limits is not None:
+        values["granted"] = call.limits or None
     if call.shapes is not None or not row:
         values["shapes"] = msgspec.to_builtins(new.shapes)
     if row:
@@ -188,6 +191,15 @@ def _store(
         **values,
     )
     return txn.session.connection().execute(insert).lastrowid
+
+
+def _adoptions(claim: Claim, servers: Container[str]) -> list[Event]:
+    details = {"adopted": True}
+    return [
+        Event("consumed", claim.project_id, claim.id, hold.id, hold.server_id, details)
+        for hold in claim.holds
+        if hold.server_id in servers
+    ]
 
 
 def _event(call: calls.WriteClaim, old: Claim, new: Claim) -> Event:

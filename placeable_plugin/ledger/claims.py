@@ -36,6 +36,17 @@ def from_row(row: sa.Row[Any], its_holds: Iterable[Hold] = ()) -> Claim:
     )
 
 
+def matching(row: sa.Row[Any], if_match: list[str] | None) -> Claim:
+    claim = from_row(row)
+    if if_match is not None and claim.etag not in if_match:
+        raise errors.Error(
+            412,
+            "precondition_failed",
+            "The claim has changed since it was read. Read it again for its ETag.",
+        )
+    return claim
+
+
 def load(session: sa.orm.Session, query: sa.Select[Any]) -> list[Claim]:
     rows = session.execute(query).all()
     keys = [row.id for row in rows if row.active]
@@ -104,6 +115,7 @@ def end_claim(context: Any, call: calls.EndClaim) -> None:
     def job(txn: transaction.Transaction) -> None:
         if not (row := txn.session.execute(present).first()):
             raise errors.not_found("Claim", call.id)
+        matching(row, call.if_match)
         end(txn, row, "deleted" if row.active else "expired")
         txn.session.execute(
             _claims.update().where(_claims.c.id == row.id).values(deleted=True)

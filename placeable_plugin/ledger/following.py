@@ -1,5 +1,6 @@
 """Putting a hold under a server's allocation: after a move, or to adopt it."""
 
+import functools
 from collections.abc import Mapping
 
 from placeable_plugin.core import resources, room
@@ -26,13 +27,17 @@ def under(
 
 
 def follow(
-    txn: Transaction, stored: holds.Stored, allocation: Amounts, node: str | None = None
+    txn: Transaction,
+    stored: holds.Stored,
+    places: list[Amounts],
+    node: str | None = None,
 ) -> bool:
     """Move a consumed hold after its server, or leave it available where it is.
 
+    :param places: its consumers' allocations. It goes under the first.
     :param node: where the server is, if its allocation does not say
     """
-    hold = stored.hold
+    hold, allocation = stored.hold, places[0]
     known = providers.serving(txn.session, allocation)
     node = node or next(iter(nodes_of(known, allocation)), None)
     amounts = node and under(known, node, resources.total(hold.amounts), allocation)
@@ -42,7 +47,7 @@ def follow(
         # What it holds now, which the write under way may have changed.
         for current in holds.by_id(txn.session, [hold.id]).values():
             free.release(current.hold.held)
-        if not free.shortages(resources.less(amounts, allocation)):
+        if not free.shortages(functools.reduce(resources.less, places, amounts)):
             holds.move(txn, [(hold, stored.claim_key, node, amounts)])
             events.record(
                 txn.session,
@@ -52,6 +57,20 @@ def follow(
     txn.touch(hold.amounts)
     holds.update(txn, [hold], server_id=None)
     return False
+
+
+def displace_if_short(
+    txn: Transaction, stored: holds.Stored, places: list[Amounts]
+) -> None:
+    """Call for a hold that its server has left behind.
+
+    The server takes its share of a sharing provider with it. Holding that much
+    again must not cost another claim its room.
+    """
+    amounts = stored.hold.amounts
+    taken = resources.less(amounts, functools.reduce(resources.less, places, amounts))
+    if holds.lacking(txn.session, [taken]):
+        holds.displace(txn, stored, "no_room")
 
 
 def crowds(txn: Transaction, stored: holds.Stored, node: str) -> bool:

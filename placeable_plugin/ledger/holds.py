@@ -11,10 +11,11 @@ from placeable_plugin.core.claim import Displacement, Event, Hold
 from placeable_plugin.core.ledger_calls import Placed
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.ledger import held, providers, tables
+from placeable_plugin.ledger import events, held, providers, tables
 from placeable_plugin.ledger.transaction import Transaction
 
 _holds, _amounts, _claims = tables.holds, tables.amounts, tables.claims
+_PURGED_AT_ONCE = 5000
 
 _HOLDS = (
     sa.select(_holds, _claims.c.uuid.label("claim_uuid"), _claims.c.project_id)
@@ -137,11 +138,12 @@ def move(txn: Transaction, moves: list[tuple[Hold, int, str, Amounts]]) -> None:
     )
 
 
-def displace(txn: Transaction, holds: list[Hold], reason: str) -> None:
-    _unbook(txn, holds)
+def displace(txn: Transaction, stored: Stored, reason: str) -> None:
+    _unbook(txn, [stored.hold])
+    events.record(txn.session, [stored.event("displaced", reason=reason)])
     update(
         txn,
-        holds,
+        [stored.hold],
         server_id=None,
         overbooked=False,
         displaced_reason=reason,
@@ -166,6 +168,17 @@ def retire(session: sa.orm.Session, claim_key: int) -> None:
         .where(_holds.c.id.in_(keys))
         .values(node="", server_id=None, drains=None, overbooked=False)
     )
+
+
+def purge(session: sa.orm.Session, claim_keys: Collection[int]) -> None:
+    keys = session.scalars(
+        sa.select(_holds.c.id).where(_holds.c.claim_id.in_(claim_keys))
+    ).all()
+    # A hold that moved just as its claim ended has amounts that `retire` missed.
+    for start in range(0, len(keys), _PURGED_AT_ONCE):
+        some = keys[start : start + _PURGED_AT_ONCE]
+        session.execute(_amounts.delete().where(_amounts.c.hold_id.in_(some)))
+        session.execute(_holds.delete().where(_holds.c.id.in_(some)))
 
 
 def update(txn: Transaction, holds: list[Hold], **values: Any) -> None:

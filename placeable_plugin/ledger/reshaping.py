@@ -51,7 +51,9 @@ class Reshaping:
         return any(self.plan.wanted) or bool(self.adopted)
 
     def need(self) -> calls.Need | None:
-        """What is still to be walked for, unless the call brings exactly that."""
+        """What the change lacks, unless the call brings exactly that."""
+        if not self.grows:
+            return None
         settled = [
             Placed(entry, hold.node, {})
             for hold, entry in self.plan.keep
@@ -60,17 +62,7 @@ class Reshaping:
             Placed(placed.entry, placed.node, rest)
             for placed, rest in self.adopted.values()
         ]
-        if not any(self.plan.wanted):
-            return None
-        brought = collections.Counter(placed.entry for placed in self._call.placed)
-        spread = [
-            (placed.entry, placed.node)
-            for placed in (*settled, *self._call.placed)
-            if placed.entry < len(self.shapes) and self.shapes[placed.entry].spread
-        ]
-        if brought == collections.Counter(dict(enumerate(self.plan.wanted))) and len(
-            set(spread)
-        ) == len(spread):
+        if self._call.quota is not None and self._is_placed_beside(settled):
             return None
         dropped = [hold.id for hold in self.plan.drop]
         return calls.Need(self.shapes, self.plan.wanted, dropped, settled)
@@ -79,6 +71,17 @@ class Reshaping:
     def placed(self) -> list[Placed]:
         """The walk's holds, unless another write has made them needless."""
         return self._call.placed if any(self.plan.wanted) else []
+
+    def gain(self) -> collections.Counter[str]:
+        """By class, how much more the claim will hold. It is known before any walk."""
+        gain = resources.total(*(rest for _, rest in self.adopted.values()))
+        if self.placed:
+            # Only a walk knows the classes that Nova tracks devices by.
+            gain.update(resources.total(*(placed.amounts for placed in self.placed)))
+        else:
+            gain.update(size_of(self.shapes, self.plan.wanted))
+        gain.subtract(resources.total(*(hold.held for hold in self.plan.drop)))
+        return gain
 
     def apply(self, claim_key: int) -> None:
         txn = self._txn
@@ -105,6 +108,13 @@ class Reshaping:
         if self.adopted:
             bindings.erase(txn, set(self.adopted))
         holds.add(txn, claim_key, self.shapes, new)
+
+    def _is_placed_beside(self, settled: list[Placed]) -> bool:
+        brought = collections.Counter(placed.entry for placed in self.placed)
+        if brought != collections.Counter(dict(enumerate(self.plan.wanted))):
+            return False
+        spread = [(p.entry, p.node) for p in self.placed if self.shapes[p.entry].spread]
+        return len(spread) == len(set(spread) - {(p.entry, p.node) for p in settled})
 
     def _adopt(self) -> None:
         if not self.plan.adopt:
@@ -155,6 +165,13 @@ class Reshaping:
             rest = resources.less(amounts, allocation)
             self.adopted[server] = Placed(entry, nodes[0], amounts), rest
         self._txn.require(touched)
+
+
+def size_of(shapes: list[Shape], counts: list[int]) -> collections.Counter[str]:
+    size: collections.Counter[str] = collections.Counter()
+    for shape, count in zip(shapes, counts, strict=True):
+        size.update({name: amount * count for name, amount in shape.size.items()})
+    return size
 
 
 def _conflict(

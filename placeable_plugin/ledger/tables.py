@@ -74,6 +74,8 @@ claims = _table(
     sa.Column("fingerprint", sa.String(64), nullable=False),
     sa.Column("shapes", sa.JSON, nullable=False),
     sa.Column("matches", sa.JSON, nullable=False),
+    # What an admin set, and the same raised to cover the claim's shapes.
+    sa.Column("granted", sa.JSON(none_as_null=True)),
     sa.Column("limits", sa.JSON(none_as_null=True)),
     # Lets every allocation write learn from an index that there are no floors.
     sa.Column("limited", sa.Boolean, nullable=False),
@@ -158,7 +160,8 @@ events = _table(
     sa.Index("placeable_events_notify_idx", "notify_at"),
 )
 
-#: One row for each project, and one for the whole cloud.
+#: The name of the whole cloud's lock. The others are named by project id.
+CLOUD = ""
 locks = _table(
     "locks",
     sa.Column("name", Exact(300), primary_key=True),

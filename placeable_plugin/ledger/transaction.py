@@ -18,7 +18,6 @@ from placeable_plugin.ledger import private, tables
 
 T = TypeVar("T")
 
-_CLOUD = "cloud"
 #: Deadlock, lock time-out, and a row that changed since the snapshot.
 _CONFLICTS = (1213, 1205, 1020)
 
@@ -47,7 +46,7 @@ class Transaction:
 
     def __init__(self, context: Any, project_id: str | None) -> None:
         self._context = context
-        self._rows = [f"project {project_id}"] if project_id else []
+        self._rows = {project_id} if project_id else set()
         self._providers: dict[str, int | None] = {}
 
     @property
@@ -58,18 +57,25 @@ class Transaction:
     def now(self) -> datetime.datetime:
         return now(self.session)
 
-    def require(self, providers: Iterable[str] = (), *, cloud: bool = False) -> None:
+    def require(
+        self,
+        providers: Iterable[str] = (),
+        *,
+        project_id: str | None = None,
+        cloud: bool = False,
+    ) -> None:
         """Go on if these are locked, and otherwise start again with them."""
         missing = set(providers) - self._providers.keys()
         if missing:
             self._providers |= dict.fromkeys(missing)
             found = self.session.execute(_IDS, {"uuids": list(missing)})
             self._providers |= dict(found.all())
-        if cloud and _CLOUD not in self._rows:
-            self._rows.append(_CLOUD)
-        elif not missing:
-            return
-        raise _Again()
+        rows = {project_id} if project_id else set()
+        if cloud:
+            rows.add(tables.CLOUD)
+        if missing or rows - self._rows:
+            self._rows |= rows
+            raise _Again()
 
     def touch(self, providers: Iterable[str]) -> None:
         """Say that held room on these providers grows, as an allocation would.
@@ -100,7 +106,7 @@ class Transaction:
 
     def _lock(self) -> None:
         locks = tables.locks
-        for name in self._rows:
+        for name in sorted(self._rows, key=lambda name: name == tables.CLOUD):
             turn = (
                 locks.update().where(locks.c.name == name).values(turn=locks.c.turn + 1)
             )

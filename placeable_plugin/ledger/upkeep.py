@@ -106,7 +106,7 @@ def follow(context: Any, call: calls.Follow) -> bool:
             return True  # The write that releases the source will see to it.
         allocation = family.allocations[call.server_id]
         txn.require({*stored.hold.amounts, *allocation})
-        return following.follow(txn, stored, allocation, call.node)
+        return following.follow(txn, stored, [allocation], call.node)
 
     return transaction.write(context, job)
 
@@ -133,7 +133,7 @@ def trim(context: Any, call: calls.Trim) -> None:
                 spent.subtract(cost)
                 over.append(item.hold.id)
         for stored in holds.by_id(txn.session, over).values():
-            _displace(txn, stored, "over_quota")
+            holds.displace(txn, stored, "over_quota")
 
     transaction.write(context, job, project_id=call.project_id)
 
@@ -146,17 +146,12 @@ def _move(txn: Transaction, stored: holds.Stored | None, move: calls.Move) -> No
     ):
         raise _stale()
     if move.to is None:
-        _displace(txn, stored, move.reason)
+        holds.displace(txn, stored, move.reason)
         return
     if move.to.node != move.origin and following.crowds(txn, stored, move.to.node):
         raise _stale()
     holds.move(txn, [(stored.hold, stored.claim_key, move.to.node, move.to.amounts)])
     events.record(txn.session, [stored.event("moved", reason=move.reason)])
-
-
-def _displace(txn: Transaction, stored: holds.Stored, reason: str) -> None:
-    holds.displace(txn, [stored.hold], reason)
-    events.record(txn.session, [stored.event("displaced", reason=reason)])
 
 
 def _stale() -> errors.Error:
@@ -208,4 +203,11 @@ def _purge(txn: Transaction, retention: int) -> None:
         ).all():
             txn.session.execute(table.delete().where(table.c.id.in_(keys)))
             if table is _claims:
-                txn.session.execute(_holds.delete().where(_holds.c.claim_id.in_(keys)))
+                holds.purge(txn.session, keys)
+    locks = tables.locks
+    unused = sa.select(locks.c.name).where(
+        locks.c.name != tables.CLOUD,
+        ~sa.exists().where(_claims.c.project_id == locks.c.name),
+    )
+    if names := txn.session.scalars(unused.limit(_BATCH)).all():
+        txn.session.execute(locks.delete().where(locks.c.name.in_(names)))

@@ -17,7 +17,7 @@ from placeable_plugin.core.claim import Claim
 
 def create(request: webob.Request, context: Any) -> webob.Response:
     body = http.body(request, schemas.CREATE_CLAIM)["claim"]
-    written = _write(context, claim_requests.to_create(context, body))
+    written = _book(context, claim_requests.to_create(context, body))
     assert written.claim
     response = _respond(context, written.claim, 201 if written.created else 200)
     response.location = f"{request.path_url.rstrip('/')}/{written.claim.id}"
@@ -45,7 +45,7 @@ def show(request: webob.Request, context: Any, id: str) -> webob.Response:
 
 
 def update(request: webob.Request, context: Any, id: str) -> webob.Response:
-    claim = _find(context, id, "claims:update")
+    claim = _find(context, id, "claims:update", with_holds=True)
     write = claim_requests.to_update(
         context, claim, http.body(request, schemas.UPDATE_CLAIM)["claim"]
     )
@@ -61,7 +61,8 @@ def rebook(request: webob.Request, context: Any, id: str) -> webob.Response:
 
 
 def delete(request: webob.Request, context: Any, id: str) -> webob.Response:
-    ledger.call(context, calls.EndClaim(_find(context, id, "claims:delete").id))
+    claim = _find(context, id, "claims:delete")
+    ledger.call(context, calls.EndClaim(claim.id, http.if_match(request)))
     return webob.Response(status=204)
 
 
@@ -99,41 +100,29 @@ def _find(context: Any, claim_id: str, rule: str, *, with_holds: bool = False) -
 def _change(
     request: webob.Request, context: Any, claim: Claim, write: calls.WriteClaim
 ) -> webob.Response:
-    if "If-Match" in request.headers and request.headers["If-Match"].strip() != "*":
-        write = dataclasses.replace(
-            write, if_match=list(getattr(request.if_match, "etags", ()))
-        )
-    written = _write(context, write, claim)
+    # Reading quota can involve Keystone and every cell, which a shrink must not need.
+    write = dataclasses.replace(write, if_match=http.if_match(request), quota=None)
+    written = ledger.call(context, write)
+    if written.need:
+        written = _book(context, write, claim)
     assert written.claim
     return _respond(context, written.claim)
 
 
-def _write(
+def _book(
     context: Any, write: calls.WriteClaim, old: Claim | None = None
 ) -> calls.Written:
     """Ask the ledger first. Only a write that needs new room involves a scheduler."""
-    outside_quota = write.drain_host or (old and old.drain_host)
-    shapes = write.shapes or (old.shapes if old else [])
-
-    def with_quota() -> calls.WriteClaim:
+    figures = {}
+    if not (write.drain_host or (old and old.drain_host)):
+        shapes = write.shapes or (old.shapes if old else [])
         classes = {name for shape in shapes for name in shape.size}
-        figures = (
-            {} if outside_quota else quota.read(context, write.project_id, classes)
-        )
-        return dataclasses.replace(write, quota=figures)
-
-    # Reading quota can involve Keystone and every cell, which a shrink must not need.
-    surely_grows = not old or any(shape.servers for shape in write.shapes or ())
-    write = with_quota() if surely_grows else write
+        figures = quota.read(context, write.project_id, classes)
+    write = dataclasses.replace(write, quota=figures)
     written = ledger.call(context, write)
-    if written.need and not surely_grows:
-        write = with_quota()
-        written = ledger.call(context, write) if write.quota else written
-    return (
-        scheduler.call(context, scheduler_calls.Book(write, written))
-        if written.need
-        else written
-    )
+    if written.need:
+        return scheduler.call(context, scheduler_calls.Book(write, written))
+    return written
 
 
 def _respond(context: Any, claim: Claim, status: int = 200) -> webob.Response:

@@ -70,6 +70,7 @@ def upgrade() -> None:
         _required("fingerprint", sa.String(64)),
         _required("shapes", sa.JSON),
         _required("matches", sa.JSON),
+        sa.Column("granted", sa.JSON),
         sa.Column("limits", sa.JSON),
         _required("limited", sa.Boolean),
         sa.Column("drain_host", sa.VARBINARY(1020)),
