@@ -17,3 +17,14 @@ def parse(text: str) -> int:
     if seconds < 1:
         raise ValueError(f"{text!r} is not a duration such as 45s, 90m, 4h or 2d")
     return seconds
+
+
+def spell(seconds: float) -> str:
+    """Return the two largest units of a duration, such as ``3h59m``."""
+    left = max(round(seconds), 0)
+    parts: list[str] = []
+    for unit in "dhms":
+        count, left = divmod(left, _SECONDS[unit])
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"

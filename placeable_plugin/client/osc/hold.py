@@ -1,0 +1,38 @@
+"""``openstack capacity hold list``."""
+
+import argparse
+from typing import Any
+
+from osc_lib.command import command as osc
+
+from placeable_plugin.client.osc import columns, command, options
+
+
+class List(command.Command, osc.Lister):
+    """List the holds of a claim."""
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        options.add_claim(parser)
+        parser.add_argument("--long", action="store_true", help="List more fields")
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Any:
+        holds = self.find_claim(parsed_args.claim, self.project_id(parsed_args)).holds
+        fields: dict[str, Any] = {
+            "ID": lambda hold: hold.id,
+            "State": lambda hold: hold.state,
+            "CPUs": lambda hold: hold.cpus,
+            "Memory": lambda hold: hold.memory,
+            "Disk": lambda hold: hold.disk,
+            "Server ID": lambda hold: hold.server_id,
+        }
+        if any(hold.host for hold in holds):
+            fields["Host"] = lambda hold: hold.host
+        if parsed_args.long:
+            fields |= {
+                "Entry": lambda hold: hold.entry,
+                "Host ID": lambda hold: hold.host_id,
+                "Overbooked": lambda hold: hold.overbooked,
+                "Displaced": lambda hold: columns.Column(hold.displaced, columns.pairs),
+                "Drains": lambda hold: hold.drains,
+            }
+        return columns.table(fields, holds)

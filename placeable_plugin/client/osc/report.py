@@ -1,0 +1,66 @@
+"""``openstack capacity node list`` and ``headroom list``."""
+
+import argparse
+import functools
+from typing import Any
+
+from osc_lib.command import command as osc
+
+from placeable_plugin.client.osc import columns, command
+from placeable_plugin.client.resources import Node
+
+_RESOURCES = {"CPUs": "cpus", "Memory": "memory", "Disk": "disk"}
+
+
+def _bar(resource: str, node: Node) -> columns.Column:
+    return columns.Column(node[resource], columns.bar)
+
+
+def _amount(resource: str, part: str, node: Node) -> int:
+    return node[resource][part]
+
+
+class ListNodes(command.Command, osc.Lister):
+    """List each node's used, held and free room (admin only)."""
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--bars", action="store_true", help=f"Draw the room: {columns.LEGEND}"
+        )
+        parser.add_argument(
+            "--long", action="store_true", help="Also list who holds the room"
+        )
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Any:
+        report = self.capacity.get_resources()
+        fields: dict[str, Any] = {"Host": lambda node: node.host}
+        for title, resource in _RESOURCES.items():
+            if parsed_args.bars:
+                fields[title] = functools.partial(_bar, resource)
+                continue
+            for part in ("capacity",) * parsed_args.long + ("used", "held", "free"):
+                heading = f"{title} {part.title()}"
+                fields[heading] = functools.partial(_amount, resource, part)
+        if parsed_args.long or not parsed_args.bars:
+            fields["Overbooked"] = lambda node: node.overbooked
+        if parsed_args.long:
+            fields["Holds"] = lambda node: columns.Column(node.holds, columns.pairs)
+            fields["Held By"] = lambda node: columns.lines(node.held_by)
+        if parsed_args.bars and parsed_args.formatter == "table":
+            self.tell(columns.LEGEND)
+        for host, reason in report.excluded.items():
+            self.tell(f"{host} is left out: {reason}")
+        return columns.table(fields, report.nodes)
+
+
+class ListHeadroom(command.Command, osc.Lister):
+    """List how many more servers of each flavor would fit (admin only)."""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> Any:
+        fields = {
+            "ID": lambda flavor: flavor.id,
+            "Flavor": lambda flavor: flavor.name,
+            "Fits": lambda flavor: flavor.fits,
+            "Unfragmented": lambda flavor: flavor.unfragmented,
+        }
+        return columns.table(fields, self.capacity.headroom())

@@ -1,0 +1,136 @@
+"""What the API returns. Times are ISO 8601 text, as elsewhere in openstacksdk."""
+
+import datetime
+from typing import Any
+
+from openstack.resource import Body, Header, Resource
+
+from placeable_plugin.client.shapes import Shape
+
+
+class _Answer(Resource):
+    def to_plain(self) -> dict[str, Any]:
+        """The API's fields as built-in types, ready for JSON or YAML."""
+        return _plain(self)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Resource):
+        fields = value.to_dict(headers=False, computed=False)
+        # Every resource inherits these two, whether or not the API has them.
+        return {
+            key: _plain(value[key])
+            for key, item in fields.items()
+            if item is not None or key not in ("id", "name")
+        }
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+class Capabilities(_Answer):
+    capabilities: list[str] = Body("capabilities", type=list)
+    #: The operator's ceilings, such as ``max_dry_run_members``.
+    limits: dict[str, int] = Body("limits", type=dict)
+
+
+class DryRun(_Answer):
+    """The answer to a dry run. It is true if the set fits."""
+
+    fits: bool = Body("fits", type=bool)
+    #: How many members found a node, and how many of those would take a hold.
+    placed: int = Body("placed", type=int)
+    held: int = Body("held", type=int)
+    #: The refused member, with counts expanded, and its index among the shapes.
+    shape: int | None = Body("shape", type=int)
+    entry: int | None = Body("entry", type=int)
+    stage: str | None = Body("stage")
+    check: str | None = Body("check")
+    cause: str | None = Body("cause")
+    transient: bool | None = Body("transient", type=bool)
+    holdable: bool | None = Body("holdable", type=bool)
+    blocked_by_holds: bool | None = Body("blocked_by_holds", type=bool)
+    message: str | None = Body("message")
+    #: For an admin, each member's ``node``, ``candidates`` and ``dropped``.
+    shapes: list[dict[str, Any]] | None = Body("shapes", type=list)
+
+    def __bool__(self) -> bool:
+        # A resource is a dictionary with keys, so "does not fit" would be true.
+        return bool(self.fits)
+
+
+class Hold(_Answer):
+    entry: int = Body("entry", type=int)
+    cpus: int = Body("cpus", type=int)
+    memory: int = Body("memory", type=int)
+    disk: int = Body("disk", type=int)
+    state: str = Body("state")
+    server_id: str | None = Body("server_id")
+    host_id: str | None = Body("host_id")
+    overbooked: bool = Body("overbooked", type=bool)
+    displaced: dict[str, str] | None = Body("displaced", type=dict)
+    #: For an admin: its host, and the server that a drain keeps it for.
+    host: str | None = Body("host")
+    drains: str | None = Body("drains")
+
+
+class Claim(_Answer):
+    project_id: str = Body("project_id")
+    user_id: str | None = Body("user_id")
+    state: str = Body("state")
+    match: str | dict[str, Any] = Body("match")
+    expires_at: str = Body("expires_at")
+    created_at: str = Body("created_at")
+    updated_at: str = Body("updated_at")
+    shapes: list[Shape] = Body("shapes", type=list)
+    limits: dict[str, int] | None = Body("limits", type=dict)
+    drain_host: str | None = Body("drain_host")
+    warnings: list[str] = Body("warnings", type=list)
+    #: How many holds are ``available``, ``consumed`` and ``displaced``.
+    counts: dict[str, int] = Body("counts", type=dict)
+    holds: list[Hold] = Body("holds", type=list, list_type=Hold)
+    #: For ``if_match``. A claim from a list has none.
+    etag: str | None = Header("etag")
+
+    @property
+    def seconds_left(self) -> float:
+        """Until it expires, by this machine's clock."""
+        end = datetime.datetime.fromisoformat(self.expires_at)
+        return (end - datetime.datetime.now(datetime.UTC)).total_seconds()
+
+
+class Event(_Answer):
+    at: str = Body("at")
+    type: str = Body("type")
+    project_id: str = Body("project_id")
+    claim_id: str | None = Body("claim_id")
+    hold_id: str | None = Body("hold_id")
+    server_id: str | None = Body("server_id")
+    details: dict[str, Any] = Body("details", type=dict)
+
+
+class Node(_Answer):
+    host: str = Body("host")
+    overbooked: bool = Body("overbooked", type=bool)
+    holds: dict[str, int] = Body("holds", type=dict)
+    held_by: list[dict[str, Any]] = Body("held_by", type=list)
+    #: Each has ``capacity``, ``used``, ``held`` and ``free``.
+    cpus: dict[str, int] = Body("cpus", type=dict)
+    memory: dict[str, int] = Body("memory", type=dict)
+    disk: dict[str, int] = Body("disk", type=dict)
+
+
+class Resources(_Answer):
+    total: dict[str, Any] = Body("total", type=dict)
+    nodes: list[Node] = Body("nodes", type=list, list_type=Node)
+    #: Why each host that is left out of ``nodes`` is not in service.
+    excluded: dict[str, str] = Body("excluded", type=dict)
+    displaced: list[dict[str, Any]] = Body("displaced", type=list)
+    floors: dict[str, Any] = Body("floors", type=dict)
+    governor: dict[str, Any] = Body("governor", type=dict)
+
+
+class Headroom(_Answer):
+    """How many more servers of the flavor with this ``id`` and ``name`` would fit."""
+
+    fits: int = Body("fits", type=int)
+    #: How many the free room would take if it were all on one node.
+    unfragmented: int = Body("unfragmented", type=int)

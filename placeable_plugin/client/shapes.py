@@ -1,0 +1,202 @@
+"""Shapes as people write them, turned into the API's.
+
+This settles spelling, units and types. The server alone judges the values.
+"""
+
+import difflib
+import fractions
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict, cast
+
+from placeable_plugin.client.exceptions import InvalidShape
+
+
+class Affinity(TypedDict, total=False):
+    require_with_tag: list[str]
+    require_without_tag: list[str]
+    prefer_with_tag: list[str]
+    prefer_without_tag: list[str]
+
+
+class Shape(TypedDict, total=False):
+    """What one server needs, and how many. Memory is in MB and disk in GB."""
+
+    flavor: str
+    cpus: int
+    memory: int
+    disk: int
+    disk_spec: list[dict[str, int | None]]
+    count: int
+    availability_zone: str
+    image: str
+    server_group: str
+    boot_from_volume: bool
+    tags: list[str]
+    affinity: Affinity
+    spread: bool
+    servers: list[str]
+
+
+_AMOUNT = re.compile(r"\+?([0-9]{1,18}(?:\.[0-9]{1,2})?)\s*(?:([mgt])(?:i?b|i)?)?")
+_MEGABYTES = {"m": 1, "g": 1024, "t": 1024**2}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "off", "0"), False
+)
+
+
+def _amount(what: str, unit: str | None = None) -> Callable[[Any], int]:
+    def read(value: Any) -> int:
+        found = _AMOUNT.fullmatch(str(value).strip().lower())
+        if found and (unit or not found[2]):
+            amount = fractions.Fraction(found[1])
+            if unit and found[2]:
+                amount = amount * _MEGABYTES[found[2]] / _MEGABYTES[unit]
+            if amount.denominator == 1:
+                return int(amount)
+        raise ValueError(f"{value!r} is not {what}")
+
+    return read
+
+
+_number = _amount("a whole number")
+_memory = _amount("a whole number of MB, such as 8192 or 8G", "m")
+_disk = _amount("a whole number of GB, such as 200 or 2T", "g")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise ValueError(f"{value!r} is not a name or an id")
+    return str(value).strip()
+
+
+def _flag(value: Any) -> bool:
+    if (flag := _FLAGS.get(str(value).strip().lower())) is None:
+        raise ValueError(f"{value!r} is not true or false")
+    return flag
+
+
+def _texts(value: Any) -> list[str]:
+    # No tag or id has a comma, so one can only separate them.
+    items = value if isinstance(value, list) else [value]
+    return [part.strip() for item in items for part in _text(item).split(",") if part]
+
+
+def _disks(value: Any) -> list[dict[str, int | None]]:
+    disks = value if isinstance(value, list) else [value]
+    sizes = []
+    for disk in disks:
+        fields = dict(_fields(disk)) if isinstance(disk, Mapping) else {"size": disk}
+        if unknown := fields.keys() - {"size"}:
+            raise ValueError(f"a disk has only a size, not {min(unknown)!r}")
+        sizes.append(fields.get("size"))
+    return [{"size": None if size is None else _disk(size)} for size in sizes]
+
+
+_AFFINITY = tuple(Affinity.__annotations__)
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "flavor": _text,
+    "cpus": _number,
+    "memory": _memory,
+    "disk": _disk,
+    "disk_spec": _disks,
+    "count": _number,
+    "availability_zone": _text,
+    "image": _text,
+    "server_group": _text,
+    "boot_from_volume": _flag,
+    "tags": _texts,
+    "spread": _flag,
+    "servers": _texts,
+    **dict.fromkeys(_AFFINITY, _texts),
+}
+#: The names that Nova, its client and the singular give to the same things.
+_ALIASES = {
+    "cpu": "cpus",
+    "vcpus": "cpus",
+    "ram": "memory",
+    "flavour": "flavor",
+    "zone": "availability_zone",
+    "tag": "tags",
+    "server": "servers",
+}
+
+
+def _fields(mapping: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    return [(_key(key), value) for key, value in mapping.items()]
+
+
+def _key(written: Any) -> str:
+    words = re.sub("(?<=[a-z])(?=[A-Z][a-z])", "_", str(written).strip())
+    key = re.sub(r"[-\s]+", "_", words).lower()
+    return _ALIASES.get(key, key)
+
+
+def _read(fields: Iterable[tuple[str, Any]], where: str) -> Shape:
+    shape: dict[str, Any] = {}
+    for key, value in fields:
+        if key not in _READERS:
+            close = difflib.get_close_matches(key, _READERS, 1)
+            hint = (
+                f"did you mean {close[0]}?" if close else f"use {', '.join(_READERS)}"
+            )
+            raise InvalidShape(f"{where}: {key!r} is not a field of a shape; {hint}")
+        if value is None:
+            continue
+        try:
+            value = _READERS[key](value)
+        except ValueError as error:
+            raise InvalidShape(f"{where}, {key}: {error}") from None
+        owner = shape.setdefault("affinity", {}) if key in _AFFINITY else shape
+        if key in owner and not isinstance(value, list):
+            raise InvalidShape(f"{where}, {key}: it is given twice")
+        owner[key] = owner[key] + value if key in owner else value
+    return cast(Shape, shape)
+
+
+def from_text(text: str, where: str) -> Shape:
+    """Read ``flavor=m1.large,count=3,spread,tag=web,tag=blue``."""
+    fields = []
+    for item in filter(str.strip, text.split(",")):
+        name, equals, value = item.partition("=")
+        if not equals and _READERS.get(_key(name)) is not _flag:
+            raise InvalidShape(
+                f"{where}: {item.strip()!r} is not key=value, as in "
+                "flavor=m1.large,count=3,tag=web,tag=blue"
+            )
+        fields.append((_key(name), value if equals else True))
+    return _read(fields, where)
+
+
+def from_data(entry: Any, where: str) -> Shape:
+    """Read one entry of a shapes file or of a playbook's list."""
+    if isinstance(entry, str):
+        return from_text(entry, where)
+    if not isinstance(entry, Mapping):
+        raise InvalidShape(
+            f"{where}: {entry!r} is not a shape, such as 'flavor: m1.large'"
+        )
+    fields = []
+    for key, value in _fields(entry):
+        if key != "affinity":
+            fields.append((key, value))
+        elif isinstance(value, Mapping) and dict(_fields(value)).keys() <= {*_AFFINITY}:
+            fields += _fields(value)
+        elif value is not None:
+            raise InvalidShape(
+                f"{where}, affinity: {value!r} is not a mapping of "
+                f"{', '.join(_AFFINITY)}"
+            )
+    return _read(fields, where)
+
+
+def to_text(shape: Shape) -> str:
+    """The inverse of ``from_text``."""
+    fields: dict[str, Any] = {**shape, **shape.get("affinity", {})}
+    fields["disk_spec"] = [d.get("size") or 0 for d in shape.get("disk_spec", ())]
+    return ",".join(
+        f"{key}={str(item).lower() if isinstance(item, bool) else item}"
+        for key in _READERS
+        if key in fields
+        for item in (fields[key] if isinstance(fields[key], list) else [fields[key]])
+    )
