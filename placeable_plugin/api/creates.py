@@ -97,13 +97,13 @@ def _shape(
     try:
         server = body["server"]
         volumes = server.get("block_device_mapping_v2", ())
+        zone, _, _ = (server.get("availability_zone") or "").partition(":")
         declared = {
             "flavor": str(server["flavorRef"]).rpartition("/")[2],
-            "count": server.get("min_count", 1),
+            # Nova builds as many as quota allows, and fails all if one has no host.
+            "count": server.get("max_count") or server.get("min_count"),
             "image": server.get("imageRef"),
-            "availability_zone": (server.get("availability_zone") or "").partition(":")[
-                0
-            ],
+            "availability_zone": zone,
             "server_group": stored.get("group", [None])[0],
             "tags": server.get("tags"),
             "boot_from_volume": any(
@@ -154,5 +154,8 @@ def _check_live(
 
 
 def _too_few(shape: Shape, **fields: Any) -> errors.Error:
-    message = f"The create needs {shape.count} available hold(s), and names fewer."
+    message = (
+        f"Too few available holds: the create needs {shape.count}. "
+        "Delete a server, or grow the claim."
+    )
     return errors.Error(409, "no_hold_available", message, **fields)

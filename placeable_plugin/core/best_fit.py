@@ -69,17 +69,38 @@ def _matches(match: Match, server: Shape) -> bool:
 
 
 def _rank(hold: Shape, server: Shape, apart: bool) -> tuple[int, ...]:
-    # Every member prefers the hold that was booked for it, so that none takes
-    # the only hold that another could use.
+    """Rank first the hold that was booked for this very server.
+
+    Then no member of a set takes the only hold that another could use.
+    """
+    # Each pair is what the hold was made for, if it says, and what the server has.
+    flavor = hold.flavor.id, server.flavor.id
+    image = hold.image_id, server.image_id
+    constraints = [
+        (hold.zone, server.zone),
+        (hold.group, server.group),
+        (hold.tags, server.tags & hold.tags or server.tags),
+        (
+            hold.affinity.named and hold.affinity,
+            server.affinity.named and server.affinity,
+        ),
+    ]
     return (
         *hold.bulk,
-        (hold.flavor.id != server.flavor.id)
-        + (hold.zone != server.zone)
-        + (hold.group != server.group),
-        hold.spread != apart,
-        (hold.image_id not in (None, server.image_id))
-        + (hold.tags != server.tags)
-        + (hold.affinity != server.affinity),
-        hold.image_id != server.image_id,
         sum(hold.size[name] for name in hold.size.keys() - resources.ORDINARY),
+        sum(map(_made_for_another, (flavor, image, *constraints))),
+        sum(map(_left_open, constraints)),
+        _left_open(flavor),
+        hold.spread != apart,
+        _left_open(image),
     )
+
+
+def _made_for_another(pair: tuple[object, object]) -> bool:
+    made_for, has = pair
+    return bool(made_for) and made_for != has
+
+
+def _left_open(pair: tuple[object, object]) -> bool:
+    made_for, has = pair
+    return bool(has) and not made_for

@@ -1,8 +1,12 @@
-"""Schedules a create or a move, in as many passes of Nova's scheduler as it takes."""
+"""Schedules a create or a move, in as many passes of Nova's scheduler as it takes.
+
+Each pass starts from a fresh read. The first looks at the nodes of the few best
+holds, the next at those of all that serve, and the last at the whole cloud.
+"""
 
 import collections
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from nova import exception
@@ -14,6 +18,7 @@ from placeable_plugin.core import best_fit
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Claim, Hold, booked
+from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks, outcomes, steering
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.snapshot import Cloud
@@ -22,6 +27,8 @@ LOG = logging.getLogger(__name__)
 
 #: A hold that is refused this often, yet still reads as available, is given up.
 _STRIKES = 3
+#: After this many passes every hold is, so that a request ends whatever happens.
+_PASSES = 64
 #: The holds' nodes that a first pass looks at, beyond one for each server.
 _SPARE_NODES = 2
 
@@ -34,10 +41,13 @@ class Create:
         schedule: private.Schedule,
         grew: Callable[[str], None],
     ) -> None:
-        """:param grew: told of a project that uses more while it has holds"""
+        """:param grew: told of a project that takes room outside its holds"""
         self._cloud, self._request, self._schedule = cloud, request, schedule
         self._grew = grew
+        self._passes = 0
         self._strikes: collections.Counter[str] = collections.Counter()
+        #: The (hold, node) pairs that a pass looked at and had no use for.
+        self._passed_over: set[tuple[str, str]] = set()
         self._claims: list[Claim] = []
         self._own: list[Hold] = []
 
@@ -58,54 +68,47 @@ class Create:
         return self._schedule(request.spec, None)
 
     def _steered(self) -> Any:
+        request = self._request
         while True:
-            for one in self._passes():
-                try:
-                    selections = self._try(one)
-                except exception.NoValidHost as exc:
-                    refused = exc
-                    if one.lost:
-                        self._strikes.update(one.lost)
-                        break
+            with steering.ours():
+                offers = self._read_offers()
+                shape = request.shape(self._claims)
+                aim = self._aim(offers, shape)
+                one = steering.Steering(
+                    self._cloud, request, shape, offers, aim, self._own
+                )
+            if aim is None and request.choice.named:
+                raise exception.NoValidHost(reason=outcomes.NOVAS_REASON)
+            self._passes += 1
+            try:
+                return self._try(one)
+            except exception.NoValidHost:
+                if one.claiming.lost:
+                    self._strikes.update(one.claiming.lost)
+                elif aim is None:
+                    raise
                 else:
-                    self._note(one)
-                    return selections
-            else:
-                raise refused
+                    seen = (offer for offer in offers if offer.hold.node in aim)
+                    self._passed_over.update(map(_place, seen))
 
     def _try(self, one: steering.Steering) -> Any:
+        request, claiming = self._request, one.claiming
         try:
-            selections = self._schedule(self._request.spec.obj_clone(), one)
+            selections = self._schedule(request.spec.obj_clone(), one)
             one.list_holds_on_alternates(selections)
         except steering.Failed:
-            for server in one.claimed:
+            for server in claiming.claimed:
                 report.report_client_singleton().delete_allocation_for_instance(
-                    self._request.context, server, force=True
+                    request.context, server, force=True
                 )
             raise
+        unheld = [server for server, hold in claiming.claimed.items() if not hold]
+        if unheld or request.is_move:
+            self._grew(request.spec.project_id)
+        if unheld and self._claims:
+            gone = {*claiming.claimed.values(), *claiming.lost}
+            outcomes.missed(request, self._claims, unheld, but=gone)
         return selections
-
-    def _passes(self) -> Iterator[steering.Steering]:
-        """From a fresh read: the best holds' nodes, all holds', then the cloud."""
-        request = self._request
-        try:
-            offers = self._read_offers()
-            shape = request.shape(self._claims)
-        except Exception as exc:
-            raise steering.Failed() from exc
-
-        def one(some: list[Offer], *, narrow: bool) -> steering.Steering:
-            return steering.Steering(
-                self._cloud, request, shape, some, narrow=narrow, own=self._own
-            )
-
-        if request.choice.named or len(offers) >= shape.count:
-            best = _first_nodes(offers, shape.count + _SPARE_NODES)
-            if len(best) < len(offers) and not shape.affinity.preferred:
-                yield one(best, narrow=True)
-            yield one(offers, narrow=True)
-        if not request.choice.named:
-            yield one(offers, narrow=False)
 
     def _read_offers(self) -> list[Offer]:
         request = self._request
@@ -114,41 +117,39 @@ class Create:
                 request.context, calls.FindHolds(server_id=request.servers[0])
             )
             self._own = [item.hold for item in booked(found, "consumed")]
-            return [
+            offers = [
                 Offer((), item.hold)
                 for item in booked(found, "available")
                 if item.shape.drains
             ]
-        self._claims = ledger.call(
-            request.context, calls.ListClaims(request.spec.project_id)
-        )
-        offers = best_fit.offers(
-            self._claims,
-            request.shape(self._claims),
-            request.choice,
-            apart=asks.is_apart(request.spec.instance_group),
-        )
+        else:
+            self._claims = ledger.call(
+                request.context, calls.ListClaims(request.spec.project_id)
+            )
+            offers = best_fit.offers(
+                self._claims,
+                request.shape(self._claims),
+                request.choice,
+                apart=asks.is_apart(request.spec.instance_group),
+            )
+        if self._passes >= _PASSES:
+            return []
         offers = [offer for offer in offers if self._strikes[offer.hold.id] < _STRIKES]
-        if self._strikes:
-            # Every rival is heading for the oldest too.
+        if self._strikes or not self._passed_over <= set(map(_place, offers)):
+            # There are rivals, and each of them is heading for the oldest too.
             offers.sort(key=lambda offer: (offer.rank, random.random()))
         return offers
 
-    def _note(self, one: steering.Steering) -> None:
-        unheld = [server for server, held in one.claimed.items() if not held]
-        if unheld:
-            self._grew(self._request.spec.project_id)
-            if len(list(booked(self._claims, "available"))) > len(one.claimed) - len(
-                unheld
-            ):
-                outcomes.missed(self._request, self._claims, unheld)
+    def _aim(self, offers: list[Offer], shape: Shape) -> set[str] | None:
+        """The nodes for the next pass, or None once holds alone will not do."""
+        places = set(map(_place, offers))
+        if len(offers) < shape.count or places <= self._passed_over:
+            return None
+        nodes = list(dict.fromkeys(offer.hold.node for offer in offers))
+        if shape.affinity.preferred or places & self._passed_over:
+            return set(nodes)
+        return set(nodes[: shape.count + _SPARE_NODES])
 
 
-def _first_nodes(offers: list[Offer], count: int) -> list[Offer]:
-    """The best offers, up to the first on one node too many."""
-    nodes = set()
-    for index, offer in enumerate(offers):
-        nodes.add(offer.hold.node)
-        if len(nodes) > count:
-            return offers[:index]
-    return offers
+def _place(offer: Offer) -> tuple[str, str]:
+    return offer.hold.id, offer.hold.node

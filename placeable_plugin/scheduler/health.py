@@ -19,6 +19,10 @@ class Health:
         self._servicegroup = servicegroup
         self._last_outage = float("-inf")
 
+    def note_outage(self) -> None:
+        """Give every node a new grace period in which to report again."""
+        self._last_outage = time.monotonic()
+
     def out_of_service(self, snapshot: Snapshot) -> dict[str, str]:
         """The reason for each node that takes no servers."""
         reasons, silent, working = {}, {}, 0
@@ -37,14 +41,11 @@ class Health:
                 silent[uuid] = service["last_seen_up"] or service["created_at"]
 
         grace = CONF.placeable.silence_grace_period
-        # Then the fault is the control plane's, and nodes need time to report again.
-        if len(silent) > working or not snapshot.complete:
-            self._last_outage = time.monotonic()
-        calm = (
-            len(silent) <= working
-            and snapshot.complete
-            and time.monotonic() - self._last_outage >= grace
-        )
+        control_plane_failed = len(silent) > working or not snapshot.complete
+        if control_plane_failed:
+            self.note_outage()
+        recovering = time.monotonic() - self._last_outage < grace
+        calm = not (control_plane_failed or recovering)
         for uuid, heard in silent.items():
             reasons[uuid] = (
                 "silent" if calm and timeutils.is_older_than(heard, grace) else DOWN

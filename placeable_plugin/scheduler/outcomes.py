@@ -3,7 +3,9 @@
 Nothing here may fail a request, or hide why it failed.
 """
 
-from collections.abc import Iterable
+import contextlib
+import dataclasses
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from nova import exception
@@ -13,70 +15,73 @@ from placeable_plugin.compute import ledger
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import best_fit, errors, hints, messages, placing, refusal
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core.claim import Claim, Event, Hold, booked
+from placeable_plugin.core.claim import Booked, Claim, Event, Hold, booked
 from placeable_plugin.core.hints import Choice
+from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.request import Request
-from placeable_plugin.scheduler.snapshot import Cloud
+from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
 
 LOG = logging.getLogger(__name__)
 
 _FAULT_LENGTH = 255
 #: Nova gives no reason when Placement has no candidate, and this one otherwise.
-_NOVAS_REASON = "There are not enough hosts available."
+NOVAS_REASON = "There are not enough hosts available."
+#: Why a hold was missed, from the nearest miss to the farthest.
+_MISSES = ("node_refused", "special_resources", "hold_too_small", "no_match")
 
 
 def explained(
     cloud: Cloud, request: Request, refused: Any, own: Iterable[Hold]
 ) -> Exception:
     """Nova's refusal, with the walk's explanation after it."""
-    try:
-        why = _explain(cloud, request, own)
-    except errors.Error as error:
-        LOG.warning("Cannot explain why %s found no host: %s", request.servers, error)
-        return refused
-    except Exception:
-        LOG.exception("Cannot explain why %s found no host", request.servers)
-        return refused
-    reason = refused.kwargs.get("reason") or _NOVAS_REASON
-    fault = exception.NoValidHost(reason=f"{reason} {messages.fault(why)}")
-    fits = len(fault.format_message()) <= _FAULT_LENGTH
-    return fault if CONF.placeable.explain_faults and fits else refused
+    with _only_logging("explain the refusal of", request):
+        snapshot = cloud.snapshot(request.context, [request.spec.project_id])
+        shape = request.shape(snapshot.claims)
+        why = _walk(snapshot, request, shape, own)
+        if not request.is_move:
+            holds = (i for i in booked(snapshot.claims) if i.hold.id == why.hold_id)
+            details = messages.error(why, messages.sentence(why, shape)).to_dict()
+            with _only_logging("record the refusal of", request):
+                about = next(holds, None)
+                _record(request, "create_refused", request.servers, about, details)
+        reason = refused.kwargs.get("reason") or NOVAS_REASON
+        fault = exception.NoValidHost(reason=f"{reason} {messages.fault(why)}")
+        fits = len(fault.format_message()) <= _FAULT_LENGTH
+        if fits and CONF.placeable.explain_faults:
+            return fault
+    return refused
 
 
-def missed(request: Request, claims: list[Claim], servers: list[str]) -> None:
-    """Record why servers took none of the project's available holds."""
-    shape = request.shape(claims)
-    reasons = ["node_refused", "special_resources", "hold_too_small", "no_match"]
-    misfits = [
-        (best_fit.misfit(item, shape, Choice()) or "node_refused", item)
-        for item in booked(claims, "available")
-        if not item.claim.drain_host
-    ]
-    if not misfits:
-        return
-    reason, nearest = min(misfits, key=lambda pair: reasons.index(pair[0]))
-    details = {"reason": "opted_out" if request.choice.hold == hints.NONE else reason}
-    _record(
-        request,
-        [
-            Event(
-                "hold_missed",
-                shape.project_id,
-                nearest.claim.id,
-                nearest.hold.id,
-                server,
-                details,
-            )
-            for server in servers
-        ],
-    )
+def missed(
+    request: Request,
+    claims: list[Claim],
+    servers: list[str],
+    *,
+    but: Container[str | None],
+) -> None:
+    """Record why servers took none of the project's available holds.
+
+    :param but: the ids of holds that are available no longer
+    """
+    with _only_logging("record the holds missed by", request):
+        shape = request.shape(claims)
+        misfits = [
+            (best_fit.misfit(item, shape, Choice()) or "node_refused", item)
+            for item in best_fit.chosen(claims, Choice())
+            if item.hold.state == "available" and item.hold.id not in but
+        ]
+        if misfits:
+            reason, nearest = min(misfits, key=lambda pair: _MISSES.index(pair[0]))
+            if request.choice.hold == hints.NONE:
+                reason = "opted_out"
+            _record(request, "hold_missed", servers, nearest, {"reason": reason})
 
 
-def _explain(cloud: Cloud, request: Request, own: Iterable[Hold]) -> refusal.Refusal:
-    snapshot = cloud.snapshot(request.context, [request.spec.project_id])
-    shape = request.shape(snapshot.claims)
+def _walk(
+    snapshot: Snapshot, request: Request, shape: Shape, own: Iterable[Hold]
+) -> refusal.Refusal:
     ask = asks.for_spec(snapshot, shape, request.spec.obj_clone())
     if not request.is_move:
         ask = ask.with_holds(snapshot, request.choice)
@@ -87,33 +92,31 @@ def _explain(cloud: Cloud, request: Request, own: Iterable[Hold]) -> refusal.Ref
     snapshot.require_complete()
     # If it fits now, the guard refused it or the room has only just come free.
     why = outcome.refusal or refusal.by_guard("allocation")
-    if not request.is_move:
-        claim_id = next(
-            (i.claim.id for i in booked(snapshot.claims) if i.hold.id == why.hold_id),
-            None,
-        )
-        details = messages.error(why, messages.sentence(why, shape)).to_dict()
-        _record(
-            request,
-            [
-                Event(
-                    "create_refused",
-                    shape.project_id,
-                    claim_id,
-                    why.hold_id,
-                    server,
-                    details,
-                )
-                for server in request.servers
-            ],
-        )
+    if ask.offers and not why.hold_id:
+        return dataclasses.replace(why, hold_id=ask.offers[0].hold.id)
     return why
 
 
-def _record(request: Request, events: list[Event]) -> None:
+def _record(
+    request: Request,
+    type_: str,
+    servers: list[str],
+    about: Booked | None,
+    details: dict[str, Any],
+) -> None:
+    claim_id, hold_id = (about.claim.id, about.hold.id) if about else (None, None)
+    events = [
+        Event(type_, request.spec.project_id, claim_id, hold_id, server, details)
+        for server in servers
+    ]
+    ledger.call(request.context, calls.RecordEvents(events))
+
+
+@contextlib.contextmanager
+def _only_logging(job: str, request: Request) -> Iterator[None]:
     try:
-        ledger.call(request.context, calls.RecordEvents(events))
+        yield
     except errors.Error as error:
-        LOG.warning(
-            "Cannot record %s for %s: %s", events[0].type, request.servers, error
-        )
+        LOG.warning("Cannot %s %s: %s", job, request.servers, error)
+    except Exception:
+        LOG.exception("Cannot %s %s", job, request.servers)

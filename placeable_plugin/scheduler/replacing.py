@@ -3,13 +3,21 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 
+from oslo_log import log as logging
+
+from placeable_plugin.core import errors, resources
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import resources
 from placeable_plugin.core.claim import Booked, Hold, booked
 from placeable_plugin.core.room import MISSING, Room
+from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.snapshot import Snapshot
+
+LOG = logging.getLogger(__name__)
+
+#: A claim's id, and the index of one of its shapes.
+_Entry = tuple[str, int]
 
 
 def plan(
@@ -47,9 +55,8 @@ def _walk(
     snapshot: Snapshot, movable: list[tuple[Booked, str | None]]
 ) -> tuple[list[calls.Move], Room]:
     """:param movable: each with why it must leave, or None if it may also stay"""
-    entries = {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
-    by_entry = dict(
-        zip(entries, asks.for_shapes(snapshot, entries.values()), strict=True)
+    by_entry = _look_up(
+        snapshot, {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
     )
     leaving = {item.hold.id for item, reason in movable if reason}
     walk = Walks(snapshot, by_entry.values()).for_booking(leaving)
@@ -65,7 +72,8 @@ def _walk(
     for (hold, claim), reason in movable:
         if not reason and not _overbooked(walk.room, hold):
             continue  # Those before it made enough room.
-        ask = by_entry[claim.id, hold.entry]
+        if not (ask := by_entry.get((claim.id, hold.entry))):
+            continue
         if reason:
             walk.release(hold)
         # Only a reshape can leave a hold's own node able to take it.
@@ -83,6 +91,22 @@ def _walk(
         elif reason and snapshot.complete:
             moves.append(calls.Move(hold.id, hold.node, reason, None))
     return moves, walk.room
+
+
+def _look_up(snapshot: Snapshot, shapes: dict[_Entry, Shape]) -> dict[_Entry, asks.Ask]:
+    """Leave out a shape that Placement will not answer for, lest it stall the rest."""
+    try:
+        found = asks.for_shapes(snapshot, shapes.values())
+    except errors.Error as error:
+        if len(shapes) == 1:
+            LOG.warning("Cannot place %s again yet: %s", list(shapes), error)
+            return {}
+        return {
+            entry: ask
+            for one in shapes.items()
+            for entry, ask in _look_up(snapshot, dict([one])).items()
+        }
+    return dict(zip(shapes, found, strict=True))
 
 
 def _must_leave(room: Room, hold: Hold, out: Mapping[str, str]) -> str | None:

@@ -3,47 +3,40 @@
 No worker's pass depends on another's: the ledger checks each write again.
 """
 
-import collections
-import itertools
 from collections.abc import Callable
 from typing import Any
 
-import oslo_messaging as messaging
 from nova import context as nova_context
-from nova import rpc
 from oslo_log import log as logging
 from oslo_service import loopingcall
 
-from placeable_plugin.compute import cells, ledger, quota
+from placeable_plugin.compute import cells, ledger
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors, views
+from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, booked
 from placeable_plugin.scheduler import health, replacing
-from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
+from placeable_plugin.scheduler.notifications import Notifications
+from placeable_plugin.scheduler.snapshot import Cloud
+from placeable_plugin.scheduler.trimming import Trimming
 
 LOG = logging.getLogger(__name__)
 
-#: Projects whose quota a pass checks in turn, besides those that it is watching.
-_ROUTINE_CHECKS = 2
-#: Nova counts a new server only some time after scheduling it.
-_PASSES_WATCHED = 3
+#: How often a pass plans again when others change the holds or the room under it.
+_ATTEMPTS = 3
 
 
 class Upkeep:
     def __init__(self, cloud: Cloud, servicegroup: Any) -> None:
         self._cloud = cloud
         self._health = health.Health(servicegroup)
-        self._watched: dict[str, int] = {}
-        self._turns = itertools.count(step=_ROUTINE_CHECKS)
+        self._trimming = Trimming()
+        self._notifications = Notifications()
+        self.watch = self._trimming.watch
 
     def start(self) -> None:
         timer = loopingcall.FixedIntervalLoopingCall(self.run)
         timer.start(CONF.placeable.upkeep_interval, stop_on_exception=False)
-
-    def watch(self, project_id: str) -> None:
-        """Check a project's quota in the next passes, without waiting for its turn."""
-        self._watched[project_id] = _PASSES_WATCHED
 
     def run(self) -> None:
         context = nova_context.get_admin_context()
@@ -54,22 +47,24 @@ class Upkeep:
             )
         except errors.Error as error:
             LOG.warning("Upkeep skips a pass: %s", error)
+            # What keeps the ledger from answering may be stopping heartbeats too.
+            self._health.note_outage()
             return
+        self._notifications.send(context, swept.unsent)
         steps: list[Callable[[Any, calls.Swept], None]] = [
             self._tend_nodes,
             self._end_drains,
-            self._trim,
-            self._notify,
+            self._trimming.run,
         ]
         for step in steps:
             try:
                 step(context, swept)
             except errors.Error as error:
                 LOG.warning(
-                    "Upkeep leaves %s to its next pass: %s", step.__name__, error
+                    "Upkeep leaves %s to its next pass: %s", step.__qualname__, error
                 )
             except Exception:
-                LOG.exception("Upkeep failed in %s", step.__name__)
+                LOG.exception("Upkeep failed in %s", step.__qualname__)
 
     def _tend_nodes(self, context: Any, swept: calls.Swept) -> None:
         if not swept.projects:
@@ -117,21 +112,17 @@ class Upkeep:
         leaving = {
             node: reason for node, reason in out.items() if reason != health.DOWN
         }
-        for last in (False, False, True):
-            snapshot: Snapshot = self._cloud.snapshot(
-                context, (i.claim.project_id for i in suspects)
-            )
-            tend = replacing.plan(
-                snapshot, {i.hold.id for i in suspects}, leaving, evacuated
-            )
+        projects = {item.claim.project_id for item in suspects}
+        ids = {item.hold.id for item in suspects}
+        for attempt in range(1, _ATTEMPTS + 1):
+            snapshot = self._cloud.snapshot(context, projects)
+            tend = replacing.plan(snapshot, ids, leaving, evacuated)
             try:
-                return (
+                if tend.moves or tend.overbooked:
                     ledger.call(context, tend)
-                    if tend.moves or tend.overbooked
-                    else None
-                )
+                return
             except errors.Error as error:
-                if error.reason != "stale" or last:
+                if error.reason != "stale" or attempt == _ATTEMPTS:
                     raise
 
     def _end_drains(self, context: Any, swept: calls.Swept) -> None:
@@ -149,27 +140,3 @@ class Upkeep:
 
         if drained := [item.hold.id for item in drains if has_left(item)]:
             ledger.call(context, calls.Tend(drained=drained))
-
-    def _trim(self, context: Any, swept: calls.Swept) -> None:
-        watched = collections.Counter(self._watched.copy())
-        self._watched = dict(watched - collections.Counter(watched.keys()))
-        if not swept.projects:
-            return
-        turn = next(self._turns)
-        routine = {
-            swept.projects[(turn + i) % len(swept.projects)]
-            for i in range(_ROUTINE_CHECKS)
-        }
-        for project_id in routine | watched.keys() & swept.projects:
-            if figures := quota.read(context, project_id, swept.classes):
-                ledger.call(context, calls.Trim(project_id, figures))
-
-    def _notify(self, context: Any, swept: calls.Swept) -> None:
-        if not swept.unsent:
-            return
-        notifier = messaging.Notifier(
-            rpc.NOTIFICATION_TRANSPORT, f"placeable:{CONF.host}", retry=1
-        )
-        for event in swept.unsent:
-            notifier.info(context, f"placeable.{event.type}", views.event(event))
-        ledger.call(context, calls.Notified([str(event.id) for event in swept.unsent]))

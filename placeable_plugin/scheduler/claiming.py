@@ -1,0 +1,79 @@
+"""Writes one pass's allocations, with the key that has the guard bind a hold."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from oslo_log import log as logging
+from oslo_serialization import jsonutils
+
+from placeable_plugin.compute import ledger
+from placeable_plugin.core import errors, resources
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.best_fit import Offer
+from placeable_plugin.core.entitlement import Entitlement
+from placeable_plugin.core.shape import Shape
+from placeable_plugin.scheduler import candidates
+
+LOG = logging.getLogger(__name__)
+
+
+class Claiming:
+    """For a first build or an unshelve. A move takes no hold, and needs none of it."""
+
+    def __init__(self, context: Any, shape: Shape) -> None:
+        #: Each server that has an allocation, with the id of the hold that it asked
+        #: for first. The guard may have bound an equal one.
+        self.claimed: dict[str, str | None] = {}
+        #: Holds that the guard would not bind, most likely because a rival was first.
+        self.lost: list[str] = []
+        self._context, self._shape = context, shape
+        self._barred_by_floors: bool | None = None
+
+    def claim(
+        self,
+        entitlement: Entitlement,
+        server: str,
+        request: dict[str, Any],
+        offers: list[Offer],
+        put: Callable[[dict[str, Any]], bool],
+    ) -> bool:
+        """:param offers: the server must get one of them. With none it is unheld."""
+        if not offers and self._barred_by_floors:
+            return False
+        if put(_with_key(request, offers, required=True) if offers else request):
+            taken = offers[0] if offers else None
+            self.claimed[server] = taken.hold.id if taken else None
+            entitlement.charge(candidates.from_request(request).amounts, taken)
+            return True
+        for offer in offers:
+            self.lost.append(offer.hold.id)
+            entitlement.forget(offer)
+        if not offers and self._barred_by_floors is None:
+            self._barred_by_floors = self._floors_bar_it()
+        return False
+
+    def _floors_bar_it(self) -> bool:
+        """Floors refuse a create on every host alike, so one try is enough."""
+        try:
+            floors = ledger.call(self._context, calls.ReadFloors())
+        except errors.Error as error:
+            LOG.warning("Trying every host, for the floors are unknown: %s", error)
+            return False
+        shape = self._shape
+        return floors.bars(shape.project_id, resources.dimensions(shape.size))
+
+
+def list_holds(alternate: Any, entitlement: Entitlement, *, required: bool) -> None:
+    """Add the key to an alternate, which the conductor claims with no scheduler."""
+    if offers := entitlement.offers_on(alternate.compute_node_uuid):
+        request = jsonutils.loads(alternate.allocation_request)
+        keyed = _with_key(request, offers, required=required)
+        alternate.allocation_request = jsonutils.dumps(keyed)
+
+
+def _with_key(
+    request: dict[str, Any], offers: Iterable[Offer], *, required: bool
+) -> dict[str, Any]:
+    key = calls.Key([offer.hold.id for offer in offers], required)
+    return request | {calls.KEY: dataclasses.asdict(key)}
