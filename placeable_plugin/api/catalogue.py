@@ -1,9 +1,11 @@
 """The flavors, images, zones and server groups that a project may use."""
 
+import contextlib
 import copy
 import functools
 from typing import Any
 
+from glanceclient import exc as glance_exc
 from keystoneauth1 import exceptions as auth_exc
 from nova import exception, objects
 from nova.image import glance
@@ -37,16 +39,11 @@ class Catalogue:
         self.zones = functools.cache(self._zones)
 
     def _flavor(self, name: str) -> Any:
-        # Nova's columns hold no character past U+FFFF, and fail to compare with one.
-        for find in (objects.Flavor.get_by_flavor_id, objects.Flavor.get_by_name):
-            try:
-                if (
-                    max(name) <= "\uffff"
-                    and not (found := find(self._as_creator, name)).disabled
-                ):
+        finders = objects.Flavor.get_by_flavor_id, objects.Flavor.get_by_name
+        for find in finders if _storable(name) else ():
+            with contextlib.suppress(exception.FlavorNotFound):
+                if not (found := find(self._as_creator, name)).disabled:
                     return found
-            except exception.FlavorNotFound:
-                continue
         raise Unusable(f"flavor {name!r} could not be found")
 
     def _flavors(self) -> list[Any]:
@@ -59,20 +56,41 @@ class Catalogue:
         try:
             if validation.is_uuid(name):
                 found = [api.get(self.context, name, show_deleted=False)]
+            elif _storable(name):
+                # Without an operator, Glance takes what precedes a colon for one.
+                found = api.get_all(self.context, filters={"name": f"eq:{name}"})
             else:
-                found = api.get_all(self.context, filters={"name": name})
+                found = []
+            if self._as_creator is not self.context:
+                found = [image for image in found if self._may_boot(image["id"])]
         except (
             exception.ImageNotFound,
             exception.ImageNotAuthorized,
             exception.Invalid,
         ):
             found = []
-        except (exception.GlanceConnectionFailed, auth_exc.ClientException) as exc:
+        except (
+            exception.GlanceConnectionFailed,
+            auth_exc.ClientException,
+            glance_exc.HTTPException,
+        ) as exc:
             raise errors.unavailable("The image service") from exc
         image = _only(found, "image", name)
         if image["status"] != "active":
             raise Unusable(f"image {name!r} is not active")
         return image
+
+    def _may_boot(self, image_id: str) -> bool:
+        """Whether the project sees an image that was found with an admin's token."""
+        call = functools.partial(glance.GlanceClientWrapper().call, self.context, 2)
+        image = call("get", args=[image_id])
+        if image["visibility"] in ("public", "community"):
+            return True
+        allowed = [image["owner"]]
+        if image["visibility"] == "shared":
+            members = call("list", controller="image_members", args=[image_id])
+            allowed += [member["member_id"] for member in members]
+        return self.project_id in allowed
 
     def _group(self, name: str) -> Any:
         if not validation.is_uuid(name):
@@ -103,6 +121,18 @@ class Catalogue:
         if enabled - zoned or not found.complete:
             zones.add(CONF.default_availability_zone)
         return zones
+
+
+def has_host(context: Any, name: str) -> bool:
+    try:
+        return _storable(name) and bool(objects.HostMapping.get_by_host(context, name))
+    except exception.HostMappingNotFound:
+        return False
+
+
+def _storable(name: str) -> bool:
+    """The columns hold no character past U+FFFF, and fail to compare with one."""
+    return max(name) <= "\uffff"
 
 
 def _only(found: list[Any], noun: str, name: str) -> Any:

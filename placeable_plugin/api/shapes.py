@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from nova import exception, objects
+from nova.api.openstack.compute import servers
 
 from placeable_plugin.api import validation
 from placeable_plugin.api.catalogue import Catalogue, Unusable
@@ -18,6 +19,8 @@ from placeable_plugin.core.resources import ORDINARY
 from placeable_plugin.core.shape import Flavor, Shape
 
 _SPECIAL_SPECS = ("resources", "pci_passthrough:", "accel:")
+#: What a create answers 400 to, whatever the exception's own code.
+_INVALID = (exception.Invalid, *servers.INVALID_FLAVOR_IMAGE_EXCEPTIONS)
 
 
 class Resolver:
@@ -32,15 +35,15 @@ class Resolver:
             return self._resolve(declared)
         except Unusable as exc:
             raise errors.invalid(f"Invalid {field}: {exc}.") from exc
+        except _INVALID as exc:
+            raise errors.invalid(f"Invalid {field}: {exc.format_message()}") from exc
+        except exception.Forbidden as exc:
+            message = f"Invalid {field}: {exc.format_message()}"
+            raise errors.Error(403, "forbidden", message) from exc
         except exception.NovaException as exc:
-            if exc.code not in (400, 403, 404, 409):
+            if exc.code not in (400, 404, 409):
                 raise
-            code, reason = (
-                (403, "forbidden") if exc.code == 403 else (400, "invalid_request")
-            )
-            raise errors.Error(
-                code, reason, f"Invalid {field}: {exc.format_message()}"
-            ) from exc
+            raise errors.invalid(f"Invalid {field}: {exc.format_message()}") from exc
 
     def is_usable(self, shape: Shape) -> bool:
         """Whether any flavor of the project could take a hold of this shape."""
@@ -130,7 +133,7 @@ class Resolver:
                 own, name=lender.name, extra_specs=lender.extra_specs
             )
             # Some extra specs, such as a NUMA layout, suit only one size.
-            with contextlib.suppress(exception.Invalid, exception.Forbidden):
+            with contextlib.suppress(*_INVALID, exception.Forbidden):
                 fenced = self._sized(dataclasses.replace(raw, flavor=flavor))
                 if fenced.size.keys() <= ORDINARY:
                     return fenced

@@ -65,7 +65,11 @@ def validate(value: Any, schema: schemas.Schema, what: str = "request") -> Any:
     """Return the value with numbers as numbers and UUIDs in lower case."""
     value = _normalised(value, schema)
     validator = jsonschema.Draft202012Validator(schema, format_checker=_CHECKER)
-    if error := next(validator.iter_errors(value), None):
+    try:
+        error = next(validator.iter_errors(value), None)
+    except RecursionError as exc:  # An error's message quotes the value.
+        raise errors.invalid(f"Invalid {what}: it is nested too deeply.") from exc
+    if error:
         field = error.json_path.removeprefix("$").removeprefix(".") or what
         raise errors.invalid(f"Invalid {field[:_SHOWN]}: {_cause(error)}.")
     return value

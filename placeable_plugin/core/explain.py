@@ -33,8 +33,8 @@ def explain(walk: Walk, unplaced: Sequence[Ask], *, detail: bool) -> Refusal:
     offered = list(walk.untaken(ask))
     hold_id = offered[0].hold.id if offered else None
     on_holds = {
-        offer.hold.node: _drop(walk.judge(ask, offer.hold.node, offer.hold))
-        for offer in offered
+        hold.node: _drop(walk, ask, hold.node, walk.judge(ask, hold.node, hold))
+        for _, hold in offered
     }
     if ask.holds_only and not offered:
         return Refusal(Stage.sufficient_idle_cpu, "hold", True, "saturation")
@@ -55,11 +55,8 @@ def explain(walk: Walk, unplaced: Sequence[Ask], *, detail: bool) -> Refusal:
     )
 
 
-def _drop(verdict: object) -> Drop:
-    # A filter that judges hosts as a set can drop one that passes by itself.
-    return (
-        verdict if isinstance(verdict, Drop) else Drop(Stage.is_hypervisor, "filters")
-    )
+def _drop(walk: Walk, ask: Ask, node: str, verdict: object) -> Drop:
+    return verdict if isinstance(verdict, Drop) else walk.unlisted(ask, node)
 
 
 def _still_needed(walk: Walk, unplaced: Sequence[Ask]) -> dict[str, int]:
@@ -96,7 +93,8 @@ class _Nodes:
 
     def drop(self, node: str) -> Drop:
         if node not in self._known:
-            self._known[node] = _drop(self._walk.verdict(self._ask, node))
+            walk, ask = self._walk, self._ask
+            self._known[node] = _drop(walk, ask, node, walk.verdict(ask, node))
         return self._known[node]
 
     def last_drop(self) -> Drop:

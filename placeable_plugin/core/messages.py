@@ -35,13 +35,26 @@ _BY_STAGE = {
 }
 
 
-def sentence(refusal: Refusal, shape: Shape, *, holdable: bool | None = False) -> str:
+def sentence(
+    refusal: Refusal,
+    shape: Shape,
+    *,
+    holdable: bool | None = False,
+    blocked_by_holds: bool = False,
+) -> str:
     """Say which shape does not fit, why, and what to do next."""
     memory, cpus, disk = shape.bulk
     size = f"{cpus} vCPUs, {memory} MB, {disk} GB"
     name = f"{shape.flavor.name}: {size}" if shape.flavor.id else size
-    if holdable:
-        why = "the scheduler would leave no room for it; book a claim, which does fit"
+    if refusal.check == "hold" or refusal.hold_id:
+        why = _why(refusal)
+    elif holdable:
+        why = (
+            "of where the scheduler would put the members before it; "
+            "book the set as a claim, which does fit"
+        )
+    elif blocked_by_holds:
+        why = "the room that it needs is held; end a claim, or wait for one to end"
     else:
         why = _why(refusal)
     return f"Shape {refusal.member} ({name}) does not fit because {why}."

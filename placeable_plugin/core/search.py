@@ -3,7 +3,8 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from placeable_plugin.core import packing, resources
 from placeable_plugin.core.demand import Candidate
@@ -15,6 +16,14 @@ Kinds = list[tuple[Ask, int]]
 
 #: How often the filters may reject a packing before the search gives up.
 _ROUNDS = 12
+#: How many tentative charges may go into measuring the nodes' caps on servers.
+_PROBES = 4000
+
+
+class _Rejection(NamedTuple):
+    kind: int
+    node: str
+    drop: Drop
 
 
 def search(start: Callable[[], Walk], kinds: Kinds) -> list[list[Spot]] | bool | None:
@@ -26,41 +35,57 @@ def search(start: Callable[[], Walk], kinds: Kinds) -> list[list[Spot]] | bool |
     if any(ask.ruled_out or not walk.open_nodes(ask) for ask, _ in kinds):
         return False
     # Most refused sets lack room whatever the filters say, which is cheap to show.
-    if packing.search(_pose(walk, kinds, filtered=False), steps=0).proven:
+    passing = [_passing(walk, kinds, i, filtered=False) for i in range(len(kinds))]
+    if packing.search(_pose(walk, kinds, passing), steps=0).proven:
         return False
 
-    problem = _pose(walk, kinds, filtered=True)
-    steps, exact = packing.STEPS, True
+    passing = [_passing(walk, kinds, i, filtered=True) for i in range(len(kinds))]
+    listed = [walk.listed(ask, n) for (ask, _), n in zip(kinds, passing, strict=True)]
+    # A whole-list filter may judge a node otherwise once other members are placed.
+    exact = listed == passing or sum(count for _, count in kinds) == 1
+    problem, steps = _pose(walk, kinds, listed), packing.STEPS
+    measured = False
     for _ in range(_ROUNDS):
         result = packing.search(problem, steps)
         if result.assignment is None:
             return False if result.proven and exact else None
-        spots, rejection = _confirm(start(), kinds, result.assignment)
-        if rejection is None:
+        spots, rejections = _confirm(start(), kinds, result.assignment)
+        if not rejections:
             return spots
-        problem = _tighten(problem, kinds, spots, *rejection)
-        # Only a cap on servers is sure to reject every packing that is now excluded.
-        exact &= rejection[2].stage is Stage.queue_state
+        for rejection in rejections:
+            problem = _tighten(problem, kinds, spots, *rejection)
+            # Only a cap on servers is sure to reject all that is now excluded.
+            exact &= rejection.drop.stage is Stage.queue_state
+        if not measured and any(r.drop.stage is Stage.queue_state for r in rejections):
+            # Each further round would find only one more node's cap.
+            caps, measured = _caps(start(), kinds, listed), True
+            problem = _cap(problem, kinds, range(len(kinds)), caps)
         steps = packing.STEPS // _ROUNDS
     return None
 
 
-def _pose(walk: Walk, kinds: Kinds, *, filtered: bool) -> packing.Problem:
-    """A problem that every real assignment solves."""
+def _passing(walk: Walk, kinds: Kinds, index: int, *, filtered: bool) -> set[str]:
+    """The nodes that could take one member of a kind."""
+    ask = kinds[index][0]
+    # Another member may yet bring the tag that this one requires.
+    waived = ["require_with_tag"] if list(_bringers(kinds, index)) else []
+    nodes = {n for n in walk.open_nodes(ask) if not walk.broken_rule(ask, n, waived)}
+    if not filtered:
+        return nodes
+    sifted = ((n, walk.hosts.sift(ask, n, walk.fitting(ask, n), None)) for n in nodes)
+    return {node for node, found in sifted if not isinstance(found, Drop)}
+
+
+def _pose(
+    walk: Walk, kinds: Kinds, nodes: Sequence[Collection[str]]
+) -> packing.Problem:
+    """A problem that every real assignment on each kind's nodes solves."""
     room: dict[Hashable, int] = {}
     posed = []
-    for index, (ask, count) in enumerate(kinds):
-        # Another member may yet bring the tag that this one requires.
-        waived = ["require_with_tag"] if list(_bringers(kinds, index)) else []
+    for (ask, count), allowed in zip(kinds, nodes, strict=True):
         options = []
-        for node in walk.open_nodes(ask):
-            candidates = walk.fitting(ask, node)
-            if walk.broken_rule(ask, node, waived) or (
-                filtered
-                and isinstance(walk.hosts.sift(ask, node, candidates, None), Drop)
-            ):
-                continue
-            for candidate in candidates:
+        for node in filter(allowed.__contains__, walk.open_nodes(ask)):
+            for candidate in walk.fitting(ask, node):
                 amounts = _keyed(candidate)
                 options.append(packing.Option(walk.hosts.names[node], node, amounts))
                 for key in amounts.keys() - room.keys():
@@ -100,25 +125,30 @@ def _pose(walk: Walk, kinds: Kinds, *, filtered: bool) -> packing.Problem:
 
 def _confirm(
     walk: Walk, kinds: Kinds, assignment: list[list[packing.Option]]
-) -> tuple[list[list[Spot]], tuple[int, str, Drop] | None]:
-    """Walk an assignment through the filters, up to the first that they reject."""
+) -> tuple[list[list[Spot]], list[_Rejection]]:
+    """Walk an assignment through the filters, up to each node's first rejection."""
     spots: list[list[Spot]] = [[] for _ in kinds]
+    rejected: dict[str, _Rejection] = {}
     for index in sorted(
         range(len(kinds)),
         key=lambda i: bool(kinds[i][0].shape.affinity.require_with_tag),
     ):
         ask = kinds[index][0]
         for option in assignment[index]:
-            node = str(option.node)
+            if (node := str(option.node)) in rejected:
+                continue
             chosen = [c for c in ask.candidates[node] if _keyed(c) == option.amounts]
             found = walk.broken_rule(ask, node) or walk.hosts.sift(
                 ask, node, chosen, None
             )
+            if not isinstance(found, Drop) and not walk.listed(ask, [node]):
+                found = walk.unlisted(ask, node)
             if isinstance(found, Drop):
-                return spots, (index, node, found)
-            spots[index].append(Spot(node, found))
-            walk.charge(ask, spots[index][-1])
-    return spots, None
+                rejected[node] = _Rejection(index, node, found)
+            else:
+                spots[index].append(Spot(node, found))
+                walk.charge(ask, spots[index][-1])
+    return spots, list(rejected.values())
 
 
 def _tighten(
@@ -136,8 +166,34 @@ def _tighten(
         return dataclasses.replace(problem, together=[*problem.together, beside])
     capped = range(len(kinds)) if drop.stage is Stage.queue_state else [index]
     taken = sum(spot.node == node for i in capped for spot in spots[i])
+    return _cap(problem, kinds, capped, {node: taken})
+
+
+def _caps(
+    walk: Walk, kinds: Kinds, nodes: Sequence[Collection[str]]
+) -> dict[Hashable, int]:
+    """How many more servers each node may run, where that is less than the set."""
+    asks = {n: ask for (ask, _), some in zip(kinds, nodes, strict=True) for n in some}
+    everyone, probes = sum(count for _, count in kinds), iter(range(_PROBES))
+    caps: dict[Hashable, int] = {}
+    for node in filter(asks.__contains__, walk.hosts.names):
+        ask = asks[node]
+        for taken, _ in zip(range(everyone), probes, strict=False):
+            if walk.hosts.drop(ask, node, Stage.queue_state):
+                caps[node] = taken
+                break
+            walk.hosts.charge(ask, Spot(node, ask.candidates[node][0]))
+    return caps
+
+
+def _cap(
+    problem: packing.Problem,
+    kinds: Kinds,
+    capped: Iterable[int],
+    most: dict[Hashable, int],
+) -> packing.Problem:
     everyone = sum(count for _, count in kinds)
-    cap = packing.Limit(frozenset(capped), {node: taken}, everyone, "node")
+    cap = packing.Limit(frozenset(capped), most, everyone, "node")
     return dataclasses.replace(problem, limits=[*problem.limits, cap])
 
 

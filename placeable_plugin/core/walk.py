@@ -1,6 +1,7 @@
 """The one walk: placing members on a snapshot, each charge visible to the next."""
 
 import collections
+import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -55,6 +56,9 @@ class Hosts(Protocol):
 
     #: Node to host name, in the order that settles ties.
     names: Mapping[str, str]
+    #: Whether `order` may leave out a node that `sift` passes, as a filter that
+    #: judges the whole list does.
+    exhaustive: bool
 
     def sift(
         self, ask: Ask, node: str, candidates: list[Candidate], hold: Hold | None
@@ -109,9 +113,10 @@ class Walk:
         if ask.ruled_out:
             return
         for offer in self._offers(ask):
-            found = self.judge(ask, offer.hold.node, offer.hold)
-            if not isinstance(found, Drop):
-                yield Spot(offer.hold.node, found, offer.hold)
+            node = offer.hold.node
+            found = self.judge(ask, node, offer.hold)
+            if not isinstance(found, Drop) and self.listed(ask, [node]):
+                yield Spot(node, found, offer.hold)
         if ask.holds_only:
             return
         nodes = self.open_nodes(ask)
@@ -119,9 +124,8 @@ class Walk:
         preference = None
         if shape.affinity.preferred:
             preference = [self._score(shape, node) for node in nodes]
-        for node in self.hosts.order(
-            ask, nodes, preference, lambda n: not isinstance(self.verdict(ask, n), Drop)
-        ):
+        passes = functools.partial(self._passes, ask)
+        for node in self.hosts.order(ask, nodes, preference, passes):
             found = self.verdict(ask, node)
             assert not isinstance(found, Drop)
             yield Spot(node, found)
@@ -171,6 +175,26 @@ class Walk:
                 if node in ask.candidates and self.fitting(ask, node)
             ]
         return self._open[ask]
+
+    def listed(self, ask: Ask, nodes: Collection[str]) -> set[str]:
+        """Which of these nodes, that pass one by one, also pass among the others."""
+        given = set(nodes)
+        if not self.hosts.exhaustive:
+            return given
+        everyone = given.union(self.open_nodes(ask))
+        return given.intersection(
+            self.hosts.order(
+                ask,
+                [node for node in self.hosts.names if node in everyone],
+                None,
+                lambda node: node in given or self._passes(ask, node),
+            )
+        )
+
+    def unlisted(self, ask: Ask, node: str) -> Drop:
+        """Why a node that passes by itself is not among the choices."""
+        stage = Stage.is_hypervisor
+        return self.hosts.drop(ask, node, stage) or Drop(stage, "filters")
 
     def fitting(self, ask: Ask, node: str, hold: Hold | None = None) -> list[Candidate]:
         found = [
@@ -227,6 +251,9 @@ class Walk:
         if rule is None or rule in waived:
             return None
         return Drop(Stage.affinity_constraints, rule)
+
+    def _passes(self, ask: Ask, node: str) -> bool:
+        return not isinstance(self.verdict(ask, node), Drop)
 
     def _offers(self, ask: Ask) -> Iterable[Offer]:
         if not ask.shape.affinity.preferred:

@@ -39,8 +39,15 @@ class Filters:
         self._each.sort(key=lambda pair: pair[0].stage)
 
     def drop(self, state: Any, spec: Any, stage: Stage | None = None) -> Drop | None:
-        """The first filter, of one stage or of all, that drops a host."""
+        """The first filter, of one stage or of all, that drops a host.
+
+        A whole-list filter never decides from one host alone. It is shown one only
+        when its stage is asked for, to explain a host that is dropped already.
+        """
         for drop, one in self._each:
             if stage in (None, drop.stage) and not any(one.filter_all([state], spec)):
                 return drop
+        for one in self.whole_list if stage is Stage.is_hypervisor else ():
+            if not any(one.filter_all([state], spec) or ()):
+                return Drop(Stage.is_hypervisor, type(one).__name__)
         return None

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import webob
 
-from placeable_plugin.api import creates, http, policy, schemas, validation
+from placeable_plugin.api import catalogue, creates, http, policy, schemas, validation
 from placeable_plugin.api.drain import Drain
 from placeable_plugin.api.extension import Extension, Route
 from placeable_plugin.api.shapes import Resolver
@@ -22,6 +22,12 @@ def dry_run(request: webob.Request, context: Any) -> webob.Response:
     project_id = policy.project(context, body.get("project_id"))
     if "exclude_hosts" in body:
         policy.require(context, "hosts")
+        # A misspelt host would stay in the answer, which would then promise too much.
+        for host in dict.fromkeys(body["exclude_hosts"]):
+            if not catalogue.has_host(context, host):
+                raise errors.invalid(
+                    f"Invalid exclude_hosts: there is no host {host!r}."
+                )
     call = (_about_drain if "drain_host" in body else _about_shapes)(
         context, project_id, body
     )
@@ -95,7 +101,10 @@ def _view(call: calls.DryRun, answer: calls.Answer) -> dict[str, Any]:
             "holdable": answer.holdable,
             "blocked_by_holds": answer.blocked_by_holds,
             "message": messages.sentence(
-                refusal, call.shapes[refusal.entry], holdable=answer.holdable
+                refusal,
+                call.shapes[refusal.entry],
+                holdable=answer.holdable,
+                blocked_by_holds=answer.blocked_by_holds,
             ),
         }
     if call.detail:
