@@ -43,6 +43,7 @@ _RULES = [
         "GET /claims",
         "GET /claims/{id}",
         "GET /events",
+        "GET /headroom",
     ),
     (
         "hosts",
@@ -59,6 +60,9 @@ _RULES = [
         "POST /placement",
         "POST /claims",
     ),
+    ("reports:resources", _ADMIN, "See the room on each node.", "GET /resources"),
+    ("reports:headroom", _ADMIN, "See how many of each flavor fit.", "GET /headroom"),
+    ("reports:metrics", _ADMIN, "Scrape the metrics.", "GET /metrics"),
 ]
 
 

@@ -12,7 +12,7 @@ _DAY = 86400
 _API = [
     cfg.ListOpt(
         "enabled_extensions",
-        default=["dry_run", "claims"],
+        default=["dry_run", "claims", "reports"],
         help="The API extensions to serve. Each adds one capability.",
     ),
     cfg.IntOpt(

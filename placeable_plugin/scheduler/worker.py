@@ -9,9 +9,9 @@ from oslo_log import log as logging
 
 from placeable_plugin.compute import private
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors, governor, wire
+from placeable_plugin.core import errors, governor, report_calls, wire
 from placeable_plugin.core import scheduler_calls as calls
-from placeable_plugin.scheduler import booking, dry_run
+from placeable_plugin.scheduler import booking, dry_run, headroom, health, survey
 from placeable_plugin.scheduler.creates import Create
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.snapshot import Cloud
@@ -25,12 +25,15 @@ class Worker:
         self._cloud = Cloud(manager.host_manager)
         self._governor = governor.Governor(_limits)
         self._upkeep = Upkeep(self._cloud, manager.servicegroup_api)
+        self._health = health.Health(manager.servicegroup_api)
         self.endpoint = Endpoint(
             {
                 calls.Ping: lambda context, call: None,
                 calls.DryRun: self._dry_run,
                 calls.Book: self._book,
                 calls.CheckCreate: self._check_create,
+                report_calls.ReadSurvey: self._survey,
+                report_calls.CountHeadroom: self._headroom,
             }
         )
         self._upkeep.start()
@@ -55,6 +58,15 @@ class Worker:
     def _check_create(self, context: Any, call: calls.CheckCreate) -> Any:
         # It is part of a create, and those never wait for a slot.
         return dry_run.check_create(self._cloud, context, call)
+
+    def _survey(self, context: Any, call: report_calls.ReadSurvey) -> Any:
+        # It takes no slot: it does not walk, and must answer when none is free.
+        readout = self._governor.readout()
+        return survey.survey(self._cloud, context, self._health, readout)
+
+    def _headroom(self, context: Any, call: report_calls.CountHeadroom) -> Any:
+        with self._governor.slot(call.project_id, dry_run=True):
+            return headroom.count(self._cloud, context, call)
 
 
 class Endpoint:

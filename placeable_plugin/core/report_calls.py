@@ -1,0 +1,106 @@
+"""What the reports ask of a scheduler and of the ledger."""
+
+import datetime
+from dataclasses import dataclass
+
+from placeable_plugin.core.governor import Readout
+from placeable_plugin.core.ledger_calls import Floors
+from placeable_plugin.core.resources import Size
+from placeable_plugin.core.shape import Shape
+from placeable_plugin.core.wire import Call
+
+#: By resource class: capacity, used and held.
+Stock = dict[str, tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class NodeStock:
+    uuid: str
+    host: str
+    name: str
+    #: With that of any provider that shares with the node.
+    stock: Stock
+    overbooked: bool
+    available: int
+    consumed: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    #: Those in service.
+    nodes: list[NodeStock]
+    #: Over those nodes, with each shared provider counted once.
+    total: Stock
+    #: By host: why it is out of service.
+    excluded: dict[str, str]
+    #: The scheduler worker that answered, and its own governor.
+    worker: str
+    governor: Readout
+
+
+@dataclass(frozen=True)
+class ReadSurvey(Call[Survey]):
+    """Asked of a scheduler."""
+
+
+@dataclass(frozen=True)
+class Headroom:
+    fits: int
+    unfragmented: int
+
+
+@dataclass(frozen=True)
+class CountHeadroom(Call[list[Headroom]]):
+    """Asked of a scheduler. The shapes differ only in their flavors."""
+
+    project_id: str
+    shapes: list[Shape]
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One claim's held room on one node."""
+
+    node: str
+    project_id: str
+    claim_id: str
+    claim_name: str
+    held: Size
+
+
+@dataclass(frozen=True)
+class Displaced:
+    hold_id: str
+    claim_id: str
+    project_id: str
+    node: str
+    reason: str
+    at: datetime.datetime
+
+
+@dataclass(frozen=True)
+class EventCount:
+    window: str
+    type: str
+    #: Of a refused create. Empty for other events.
+    stage: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Census:
+    holdings: list[Holding]
+    displaced: list[Displaced]
+    floors: Floors
+    #: Active claims, and their holds by state, on any node.
+    claims: int
+    holds: dict[str, int]
+    events: list[EventCount]
+    #: The age in seconds of the oldest work that waits for upkeep.
+    upkeep_lag: float
+    suspended_until: datetime.datetime | None
+
+
+@dataclass(frozen=True)
+class ReadCensus(Call[Census]):
+    """Asked of the ledger."""
