@@ -1,6 +1,7 @@
 """The ceilings that the ledger owns, checked under a booking's locks."""
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import errors, messages, placing, quota, refusal, resources
 from placeable_plugin.core import ledger_calls as calls
@@ -12,7 +13,7 @@ _claims = tables.claims
 
 
 def check_rows(
-    session: sa.orm.Session, call: calls.WriteClaim, old: Claim, new: Claim
+    session: orm.Session, call: calls.WriteClaim, old: Claim, new: Claim
 ) -> None:
     ceilings = call.ceilings
     size, was = (sum(shape.count for shape in claim.shapes) for claim in (new, old))
@@ -64,7 +65,7 @@ def limits(
 
 
 def check_quota(
-    session: sa.orm.Session, call: calls.WriteClaim, change: Reshaping
+    session: orm.Session, call: calls.WriteClaim, change: Reshaping
 ) -> None:
     if not (call.quota and change.grows):
         return
@@ -81,7 +82,7 @@ def check_quota(
         raise _refuse(over, change)
 
 
-def check_room(session: sa.orm.Session, change: Reshaping) -> None:
+def check_room(session: orm.Session, change: Reshaping) -> None:
     """Call once the holds are written."""
     added = [(placed.entry, placed.amounts) for placed in change.placed]
     added += [(placed.entry, rest) for placed, rest in change.adopted.values()]
@@ -97,7 +98,7 @@ def check_room(session: sa.orm.Session, change: Reshaping) -> None:
 
 
 def check_share(
-    session: sa.orm.Session, call: calls.WriteClaim, claim: Claim, change: Reshaping
+    session: orm.Session, call: calls.WriteClaim, claim: Claim, change: Reshaping
 ) -> None:
     """Call before the walk, so that nobody waits for room that they may not hold."""
     percent = call.ceilings.max_held_percent
@@ -125,7 +126,7 @@ def check_share(
 
 
 def check_floors(
-    session: sa.orm.Session, claim: Claim, before: floors.Sums, *, granting: list[str]
+    session: orm.Session, claim: Claim, before: floors.Sums, *, granting: list[str]
 ) -> None:
     raised = floors.risen(before, floors.commitment(session, claim.project_id))
     if dimension := floors.breach(session, [*granting, *raised]):

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import webob
+import webob.exc
 from oslo_serialization import jsonutils
 
 from placeable_plugin.core import ledger_calls as calls
@@ -46,7 +47,7 @@ def take_from(request: webob.Request) -> AllocationWrite | None:
                 key = msgspec.convert(body.pop(calls.KEY), calls.Key)
             parts = {consumer: body}
         else:
-            parts = {consumer.lower(): part for consumer, part in body.items()}
+            parts = _by_uuid(body)
         write = AllocationWrite(
             {
                 consumer: _amounts(part["allocations"])
@@ -69,4 +70,12 @@ def take_from(request: webob.Request) -> AllocationWrite | None:
 def _amounts(allocations: Any) -> Amounts:
     if isinstance(allocations, list):  # Before microversion 1.12.
         allocations = {item["resource_provider"]["uuid"]: item for item in allocations}
-    return {p.lower(): dict(part["resources"]) for p, part in allocations.items()}
+    return {p: dict(part["resources"]) for p, part in _by_uuid(allocations).items()}
+
+
+def _by_uuid(parts: dict[str, Any]) -> dict[str, Any]:
+    lowered = {key.lower(): part for key, part in parts.items()}
+    if len(lowered) < len(parts):
+        # Placement would write both, and the guard would check only one.
+        raise webob.exc.HTTPBadRequest("A uuid is given twice, in different cases.")
+    return lowered

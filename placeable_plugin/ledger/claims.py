@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
@@ -47,13 +48,13 @@ def matching(row: sa.Row[Any], if_match: list[str] | None) -> Claim:
     return claim
 
 
-def load(session: sa.orm.Session, query: sa.Select[Any]) -> list[Claim]:
+def load(session: orm.Session, query: sa.Select[Any]) -> list[Claim]:
     rows = session.execute(query).all()
     keys = [row.id for row in rows if row.active]
     return _join(rows, holds.load(session, _holds.c.claim_id.in_(keys)) if keys else [])
 
 
-def of_projects(session: sa.orm.Session, projects: Collection[str]) -> list[Claim]:
+def of_projects(session: orm.Session, projects: Collection[str]) -> list[Claim]:
     if not projects:
         return []
     return load(

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core.resources import Amounts, Size
 from placeable_plugin.ledger import private, tables
@@ -37,7 +38,7 @@ class Family:
     """Some consumers, with their servers and all of those servers' migrations."""
 
     def __init__(
-        self, session: sa.orm.Session | None = None, consumers: Collection[str] = ()
+        self, session: orm.Session | None = None, consumers: Collection[str] = ()
     ) -> None:
         """With no session, a family that has nothing."""
         #: Migration to server, oldest first.
@@ -70,7 +71,7 @@ class Family:
 
 
 def usage(
-    session: sa.orm.Session, project_id: str, *, migrations: bool = True
+    session: orm.Session, project_id: str, *, migrations: bool = True
 ) -> tuple[Size, int]:
     """What a project has allocated, and to how many consumers."""
     consumers, projects = private.consumers, private.projects

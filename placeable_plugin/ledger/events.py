@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Event
@@ -21,7 +22,7 @@ _LEASE = datetime.timedelta(seconds=60)
 _BATCH = 1000
 
 
-def record(session: sa.orm.Session, events: Iterable[Event]) -> None:
+def record(session: orm.Session, events: Iterable[Event]) -> None:
     rows = [
         {
             "uuid": str(uuid.uuid4()),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core import resources, room
@@ -41,7 +42,7 @@ _ROOM = (
 Sums = dict[str, int]
 
 
-def commitment(session: sa.orm.Session, project_id: str) -> Sums:
+def commitment(session: orm.Session, project_id: str) -> Sums:
     """The larger of a project's limits and what it uses and holds."""
     limits = _limits(session)[project_id]
     return {
@@ -49,7 +50,7 @@ def commitment(session: sa.orm.Session, project_id: str) -> Sums:
     }
 
 
-def breach(session: sa.orm.Session, raised: Iterable[str]) -> str | None:
+def breach(session: orm.Session, raised: Iterable[str]) -> str | None:
     """The first of these dimensions in which total room is below the floors."""
     if raised := list(raised):
         floors = read(session)
@@ -61,7 +62,7 @@ def risen(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
     return resources.uncovered(after, by=before)
 
 
-def read(session: sa.orm.Session) -> calls.Floors:
+def read(session: orm.Session) -> calls.Floors:
     limits = _limits(session)
     if not limits:
         return calls.Floors({}, {})
@@ -83,7 +84,7 @@ def read_floors(context: Any, call: calls.ReadFloors) -> calls.Floors:
         return read(session)
 
 
-def _limits(session: sa.orm.Session) -> dict[str, collections.Counter[str]]:
+def _limits(session: orm.Session) -> dict[str, collections.Counter[str]]:
     summed: dict[str, collections.Counter[str]] = collections.defaultdict(
         collections.Counter
     )
@@ -94,7 +95,7 @@ def _limits(session: sa.orm.Session) -> dict[str, collections.Counter[str]]:
     return summed
 
 
-def _has(session: sa.orm.Session, project_id: str) -> Sums:
+def _has(session: orm.Session, project_id: str) -> Sums:
     has = collections.Counter(
         held.by_class(session, _claims.c.project_id == project_id)
     )

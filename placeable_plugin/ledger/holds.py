@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import resources
 from placeable_plugin.core.claim import Displacement, Event, Hold
@@ -47,7 +48,7 @@ class Stored(NamedTuple):
         )
 
 
-def load(session: sa.orm.Session, *where: Any) -> list[Stored]:
+def load(session: orm.Session, *where: Any) -> list[Stored]:
     """The holds of active claims, oldest first."""
     rows = session.execute(_HOLDS.where(*where)).all()
     if not rows:
@@ -83,7 +84,7 @@ def load(session: sa.orm.Session, *where: Any) -> list[Stored]:
     ]
 
 
-def by_id(session: sa.orm.Session, ids: Collection[str]) -> dict[str, Stored]:
+def by_id(session: orm.Session, ids: Collection[str]) -> dict[str, Stored]:
     found = load(session, _holds.c.uuid.in_(ids)) if ids else []
     return {stored.hold.id: stored for stored in found}
 
@@ -157,7 +158,7 @@ def drop(txn: Transaction, holds: list[Hold]) -> None:
         txn.session.execute(_holds.delete().where(_holds.c.id.in_(_keys(holds))))
 
 
-def retire(session: sa.orm.Session, claim_key: int) -> None:
+def retire(session: orm.Session, claim_key: int) -> None:
     """Empty an ended claim's holds. Their ids stay, to tell a create what happened."""
     keys = list(
         session.scalars(sa.select(_holds.c.id).where(_holds.c.claim_id == claim_key))
@@ -170,7 +171,7 @@ def retire(session: sa.orm.Session, claim_key: int) -> None:
     )
 
 
-def purge(session: sa.orm.Session, claim_keys: Collection[int]) -> None:
+def purge(session: orm.Session, claim_keys: Collection[int]) -> None:
     keys = session.scalars(
         sa.select(_holds.c.id).where(_holds.c.claim_id.in_(claim_keys))
     ).all()
@@ -192,9 +193,7 @@ def providers_of(holds: Iterable[Hold]) -> set[str]:
     return {provider for hold in holds for provider in hold.amounts}
 
 
-def lacking(
-    session: sa.orm.Session, booked: Iterable[Amounts]
-) -> tuple[int, str] | None:
+def lacking(session: orm.Session, booked: Iterable[Amounts]) -> tuple[int, str] | None:
     """After booking these amounts: the index and class of the first that overbooks."""
     booked = list(booked)
     stock: Mapping[str, Any] = providers.inventories(

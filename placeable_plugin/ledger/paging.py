@@ -3,12 +3,13 @@
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import errors
 
 
 def page(
-    session: sa.orm.Session,
+    session: orm.Session,
     query: sa.Select[Any],
     table: sa.Table,
     scope: list[Any],

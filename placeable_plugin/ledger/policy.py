@@ -3,7 +3,7 @@
 from oslo_policy import policy
 
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import wire
+from placeable_plugin.core import report_calls, wire
 
 
 def rule_name(call_type: type[wire.Call]) -> str:
@@ -21,4 +21,5 @@ def list_rules() -> list[policy.RuleDefault]:
         )
         for call_type in wire.Call.__subclasses__()
         if call_type.__module__ == calls.__name__
+        or call_type is report_calls.ReadCensus
     ]

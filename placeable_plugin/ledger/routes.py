@@ -7,9 +7,10 @@ import sqlalchemy as sa
 import webob
 
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import wire
+from placeable_plugin.core import report_calls, wire
 from placeable_plugin.ledger import (
     booking,
+    census,
     claims,
     events,
     floors,
@@ -47,6 +48,7 @@ HANDLERS: dict[type[wire.Call], Callable[[Any, Any], Any]] = {
     calls.Tend: upkeep.tend,
     calls.Follow: upkeep.follow,
     calls.Trim: upkeep.trim,
+    report_calls.ReadCensus: census.read_census,
 }
 
 

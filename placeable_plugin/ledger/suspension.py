@@ -4,13 +4,14 @@ import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.ledger import tables, transaction
 
 _suspensions = tables.suspensions
 
 
-def until(session: sa.orm.Session) -> datetime.datetime | None:
+def until(session: orm.Session) -> datetime.datetime | None:
     """When the suspension in force ends, if there is one."""
     end = _suspensions.c.until
     return session.scalar(sa.select(sa.func.max(end)).where(end > tables.Now()))

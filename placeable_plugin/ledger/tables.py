@@ -48,6 +48,9 @@ class Exact(sa.TypeDecorator[str]):
     impl = sa.VARBINARY
     cache_ok = True
 
+    def load_dialect_impl(self, dialect: Any) -> Any:
+        return sa.BLOB() if dialect.name == "sqlite" else self.impl_instance
+
     def process_bind_param(self, value: str | None, dialect: Any) -> bytes | None:
         return None if value is None else value.encode()
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from oslo_db import api as db_api
 from oslo_db import exception as db_exc
+from sqlalchemy import orm
 
 from placeable_plugin.ledger import private, tables
 
@@ -50,7 +51,7 @@ class Transaction:
         self._providers: dict[str, int | None] = {}
 
     @property
-    def session(self) -> sa.orm.Session:
+    def session(self) -> orm.Session:
         return self._context.session
 
     @functools.cached_property
@@ -137,15 +138,15 @@ def write(
     return retrying(Transaction(context, project_id)._attempt)(job)
 
 
-def read(context: Any) -> contextlib.AbstractContextManager[sa.orm.Session]:
+def read(context: Any) -> contextlib.AbstractContextManager[orm.Session]:
     return private.database.reader.using(context)
 
 
-def now(session: sa.orm.Session) -> datetime.datetime:
+def now(session: orm.Session) -> datetime.datetime:
     return session.execute(sa.select(tables.Now())).scalar_one()
 
 
-def changed(session: sa.orm.Session, statement: sa.Update | sa.Delete) -> int:
+def changed(session: orm.Session, statement: sa.Update | sa.Delete) -> int:
     """Run a statement, and return how many rows it matched."""
     return session.connection().execute(statement).rowcount
 

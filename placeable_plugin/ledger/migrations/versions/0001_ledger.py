@@ -14,6 +14,10 @@ SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UUID = sa.String(36)
 
 
+def _bytes(length: int) -> Any:
+    return sa.VARBINARY(length).with_variant(sa.BLOB(), "sqlite")
+
+
 def _like(table: str, column: str, length: int) -> sa.String:
     """A string that joins to one of Placement's by index.
 
@@ -64,16 +68,16 @@ def upgrade() -> None:
         "claims",
         serial(),
         _required("uuid", UUID),
-        _required("project_id", sa.VARBINARY(255)),
-        sa.Column("user_id", sa.VARBINARY(255)),
-        _required("name", sa.VARBINARY(1020)),
+        _required("project_id", _bytes(255)),
+        sa.Column("user_id", _bytes(255)),
+        _required("name", _bytes(1020)),
         _required("fingerprint", sa.String(64)),
         _required("shapes", sa.JSON),
         _required("matches", sa.JSON),
         sa.Column("granted", sa.JSON),
         sa.Column("limits", sa.JSON),
         _required("limited", sa.Boolean),
-        sa.Column("drain_host", sa.VARBINARY(1020)),
+        sa.Column("drain_host", _bytes(1020)),
         _required("expires_at", TIME),
         _required("expiry_noted", sa.Boolean),
         _required("created_at", TIME),
@@ -126,7 +130,7 @@ def upgrade() -> None:
         _required("uuid", UUID),
         _required("at", TIME),
         _required("type", sa.String(32)),
-        _required("project_id", sa.VARBINARY(255)),
+        _required("project_id", _bytes(255)),
         sa.Column("claim_id", UUID),
         sa.Column("hold_id", UUID),
         sa.Column("server_id", UUID),
@@ -141,7 +145,7 @@ def upgrade() -> None:
     )
     _create(
         "locks",
-        sa.Column("name", sa.VARBINARY(300), primary_key=True),
+        sa.Column("name", _bytes(300), primary_key=True),
         _required("turn", sa.BigInteger),
     )
     _create("suspensions", serial(), _required("until", TIME))

@@ -1,0 +1,1 @@
+"""The ledger and the guard inside a real Placement, with no Nova."""
