@@ -1,37 +1,14 @@
 """``placeable-manage``: the ledger's schema, and the operator's switches."""
 
 import argparse
-import datetime
+import importlib.util
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from oslo_config import cfg
-from oslo_db import exception as db_exc
-from stevedore import driver
 
-from placeable_plugin.core import durations
-from placeable_plugin.ledger import offline, suspension
-
-
-def _migrations() -> Any:
-    return driver.DriverManager(
-        "placeable.database.migration_backend", "sqlalchemy"
-    ).driver
-
-
-def db_sync(context: Any, args: Any) -> None:
-    _migrations().db_sync(offline.engine())
-
-
-def guard_suspend(context: Any, args: Any) -> None:
-    end = suspension.suspend(context, datetime.timedelta(seconds=args.duration))
-    print(f"The guard refuses nothing for held room until {end:%Y-%m-%d %H:%M:%S} UTC.")
-
-
-def guard_resume(context: Any, args: Any) -> None:
-    suspension.resume(context)
-    print("The guard is in force.")
+from placeable_plugin.core import durations, requirements
 
 
 def _duration(text: str) -> int:
@@ -45,33 +22,52 @@ def _add_commands(commands: Any) -> None:
     def group(name: str, about: str) -> Any:
         return commands.add_parser(name, help=about).add_subparsers(required=True)
 
-    def command(parent: Any, name: str, run: Any, about: str) -> Any:
-        parser = parent.add_parser(name, help=about, description=about)
-        parser.set_defaults(run=run)
+    def command(parent: Any, name: str, about: str) -> Any:
+        parser = parent.add_parser(name.split()[-1], help=about, description=about)
+        parser.set_defaults(run=name)
         return parser
 
     database = group("db", "The ledger's tables in Placement's database.")
-    command(database, "sync", db_sync, "Create the tables, or bring them up to date.")
+    command(database, "db sync", "Create the tables, or bring them up to date.")
+    command(database, "db version", "Print the tables' revision, or 'none'.")
+
+    claims = group("claims", "Every project's claims.")
+    end = command(claims, "claims end", "End claims. Their servers keep running.")
+    end.add_argument("--all", action="store_true", required=True, help="every claim")
+
+    command(commands, "audit", "Check the ledger. Exits with 3 if it finds a fault.")
 
     guard = group("guard", "The check on allocation writes.")
-    command(
-        guard, "suspend", guard_suspend, "Let allocations take held room for a time."
-    ).add_argument(
+    suspend = command(guard, "guard suspend", "Let allocations take held room.")
+    suspend.add_argument(
         "--for",
         dest="duration",
         type=_duration,
         required=True,
         help="such as 90s or 30m",
     )
-    command(guard, "resume", guard_resume, "End a suspension early.")
+    command(guard, "guard resume", "End a suspension early.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     config = cfg.ConfigOpts()
     config.register_cli_opt(cfg.SubCommandOpt("command", handler=_add_commands))
+    if not importlib.util.find_spec("placement"):
+        config(argv, prog="placeable-manage")  # Help needs no Placement.
+        return _fail(
+            "Placement is not installed here. The ledger is in its database, so "
+            "run this where placement-manage runs."
+        )
     try:
-        context = offline.connect(config, argv, prog="placeable-manage")
-        return config.command.run(context, config.command) or 0
-    except (cfg.Error, db_exc.DBError) as exc:
-        print(f"placeable-manage: {exc}", file=sys.stderr)
-        return 1
+        from placeable_plugin.cmd import ledger_commands
+    except requirements.UnsupportedHost as exc:
+        return _fail(exc)
+    try:
+        return ledger_commands.run(config, argv)
+    except ledger_commands.Failed as exc:
+        return _fail(exc)
+
+
+def _fail(why: object) -> int:
+    print(f"placeable-manage: {why}", file=sys.stderr)
+    return 1

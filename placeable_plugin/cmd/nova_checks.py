@@ -1,0 +1,117 @@
+"""The checks that need Nova. They ask the running services, as its service user."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from keystoneauth1 import exceptions as auth_exc
+from nova import exception, objects
+from nova import utils as nova_utils
+from nova.scheduler import filters
+from oslo_upgradecheck.upgradecheck import Code, Result
+
+from placeable_plugin.conf import CONF
+from placeable_plugin.core import ledger_calls
+
+objects.register_all()
+# It raises UnsupportedHost if this Nova lacks a name that the hooks use.
+importlib.import_module("placeable_plugin.compute.private")
+
+_NOVAS_FILTERS = "nova.scheduler.filters.all_filters"
+_OUR_FILTERS = "placeable_plugin.scheduler.loader.all_filters"
+_OUR_FILTER = "PlaceableFilter"
+#: A load balancer spreads these over Placement's workers.
+_PINGS = 12
+_LEDGER_ADVICE = {
+    403: "Placement refuses Nova's user. Give the user in [placement] the service "
+    "role.",
+    404: "A Placement worker runs without the guard. Have every worker serve "
+    "placeable_plugin.ledger.wsgi, and restart it.",
+}
+
+
+def load(files: list[str]) -> list[tuple[str, Callable[[], Result]]]:
+    """:param files: the arguments that name the configuration files"""
+    CONF(files, project="nova", default_config_files=[])
+    return [
+        ("Placement hook", _placement_hook),
+        ("Scheduler hook", _scheduler_hook),
+        ("API hook", _api_hook),
+    ]
+
+
+def _placement_hook() -> Result:
+    path = ledger_calls.PATH + ledger_calls.Ping.call_name
+    try:
+        placement = nova_utils.get_ksa_adapter("placement")
+        for _ in range(_PINGS):
+            if (status := placement.post(path, json={}).status_code) != 200:
+                other = (
+                    f"The ledger answers {status}. Run 'placeable-manage db sync', "
+                    "and read Placement's log."
+                )
+                return Result(Code.FAILURE, _LEDGER_ADVICE.get(status, other))
+    except auth_exc.ClientException as exc:
+        return Result(Code.FAILURE, f"Placement cannot be reached: {exc}")
+    return Result(Code.SUCCESS)
+
+
+def _scheduler_hook() -> Result:
+    options = CONF.filter_scheduler
+    try:
+        classes = filters.HostFilterHandler().get_matching_classes(
+            options.available_filters
+        )
+    except (ImportError, exception.ClassNotFound) as exc:
+        return Result(
+            Code.FAILURE, f"Correct [filter_scheduler] available_filters: {exc}"
+        )
+    available = {one.__name__ for one in classes}
+    advice = []
+    if lost := sorted(set(options.enabled_filters) - available - {_OUR_FILTER}):
+        advice.append(
+            f"The scheduler cannot start without {', '.join(lost)}. Setting "
+            f"available_filters replaces its default, so repeat {_NOVAS_FILTERS}."
+        )
+    if _OUR_FILTER not in available:
+        advice.append(f"Add {_OUR_FILTERS} to [filter_scheduler] available_filters.")
+    if _OUR_FILTER not in options.enabled_filters:
+        advice.append(f"Add {_OUR_FILTER} to [filter_scheduler] enabled_filters.")
+    return Result(Code.FAILURE, " ".join(advice)) if advice else Result(Code.SUCCESS)
+
+
+def _api_hook() -> Result:
+    try:
+        answer = _get_capabilities()
+    except auth_exc.ClientException as exc:
+        return Result(Code.FAILURE, f"The compute API cannot be reached: {exc}")
+    if answer.status_code == 200:
+        return Result(Code.SUCCESS)
+    if answer.status_code == 403:
+        return Result(
+            Code.WARNING,
+            "The filter is mounted, but Nova's user may not ask it whether the "
+            "schedulers answer. Run 'openstack capacity claim list' as an admin.",
+        )
+    if answer.status_code == 503 and "json" in answer.headers["Content-Type"]:
+        return Result(
+            Code.FAILURE,
+            f"The filter is mounted, but says: {answer.json()['error']['message']} "
+            "Mend any check above, and restart the services that it concerns.",
+        )
+    return Result(
+        Code.FAILURE,
+        f"The compute API answers {answer.status_code} at /os-placeable. Add the "
+        "placeable filter after keystonecontext in api-paste.ini, or serve "
+        "placeable_plugin.api.wsgi, and restart nova-api.",
+    )
+
+
+def _get_capabilities() -> Any:
+    session = nova_utils.get_ksa_adapter("placement").session
+    endpoint = session.auth.get_access(session).service_catalog.url_for(
+        service_type="compute",
+        interface=CONF.placement.valid_interfaces,
+        region_name=CONF.placement.region_name,
+    )
+    return session.get(f"{endpoint.rstrip('/')}/os-placeable", raise_exc=False)
