@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 from nova import context as nova_context
 
@@ -13,6 +14,24 @@ _instances, _tags = private.instances, private.tags
 
 _COMPUTE_SERVICE = sa.and_(
     _services.c.binary == "nova-compute", _services.c.deleted == 0
+)
+
+
+#: Each of a service's columns, with its Python type.
+SERVICE_COLUMNS = {column.name: column.type.python_type for column in _services.columns}
+
+# It is one column because the driver's cost for each value is most of the time.
+_NODES = (
+    sa.select(
+        sa.func.json_array(
+            _nodes.c.uuid,
+            _nodes.c.hypervisor_hostname,
+            sa.func.coalesce(_nodes.c.updated_at, _nodes.c.created_at),
+            *_services.columns,
+        )
+    )
+    .join_from(_nodes, _services, _services.c.host == _nodes.c.host)
+    .where(_nodes.c.deleted == 0, _COMPUTE_SERVICE)
 )
 
 
@@ -66,22 +85,15 @@ def select(
 def nodes(
     context: Any, cells: Iterable[Any], uuids: Collection[str] | None
 ) -> Gathered:
-    """Each node's uuid, name and time of last change, then its service's columns."""
-    query = (
-        sa.select(
-            _nodes.c.uuid.label("node"),
-            _nodes.c.hypervisor_hostname,
-            sa.cast(
-                sa.func.coalesce(_nodes.c.updated_at, _nodes.c.created_at), sa.CHAR
-            ),
-            _services,
-        )
-        .join_from(_nodes, _services, _services.c.host == _nodes.c.host)
-        .where(_nodes.c.deleted == 0, _COMPUTE_SERVICE)
-    )
-    if uuids is not None:
-        query = query.where(_nodes.c.uuid.in_(uuids))
-    return select(context, cells, query)
+    """Each node's uuid, name and time of last change, then `SERVICE_COLUMNS`."""
+    query = _NODES if uuids is None else _NODES.where(_nodes.c.uuid.in_(uuids))
+
+    def read(cell_context: Any) -> list[list[Any]]:
+        with private.cell_session(cell_context) as session:
+            rows = session.connection().scalars(query)
+            return msgspec.json.decode(f"[{','.join(rows)}]")
+
+    return gather(context, cells, read)
 
 
 def hosts_of(context: Any, uuids: Collection[str]) -> dict[str, tuple[str, bool]]:

@@ -14,7 +14,6 @@ requirements.check(
     "nova.db.main.models:ComputeNode.__table__",
     "nova.limit.placement:_get_enforcer",
     "nova.scheduler.client.report:SAME_SUBTREE_VERSION",
-    "nova.scheduler.host_manager:HostManager._get_aggregates_info",
     "nova.scheduler.manager:SchedulerManager._get_all_host_states",
     "nova.scheduler.manager:SchedulerManager._get_sorted_hosts",
     "nova.scheduler.manager:SchedulerManager.placement_client.fget",
@@ -48,12 +47,6 @@ _select_destinations = _Manager.select_destinations
 
 def cell_session(cell_context: Any) -> contextlib.AbstractContextManager[Any]:
     return db.get_context_manager(cell_context).reader.using(cell_context)
-
-
-def aggregates_of(host_manager: Any, host: str) -> list[Any]:
-    # Nova's map adds any host that it is asked about.
-    known = host in host_manager.host_aggregates_map
-    return host_manager._get_aggregates_info(host) if known else []
 
 
 class Steering(Protocol):

@@ -7,6 +7,7 @@ in whatever query uses them.
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.ledger import private, tables
 
@@ -62,7 +63,7 @@ ON_INVENTORY = (
 )
 
 
-def by_class(session: sa.orm.Session, *where: Any) -> dict[str, int]:
+def by_class(session: orm.Session, *where: Any) -> dict[str, int]:
     rows = session.execute(
         sa.select(_amounts.c.resource_class, sa.func.sum(HELD))
         .select_from(AMOUNTS)

@@ -1,11 +1,11 @@
 """Reads providers, with the room on them."""
 
 import collections
-import hashlib
 from collections.abc import Collection, Iterable
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import room
 from placeable_plugin.core.room import Inventory, Provider
@@ -69,29 +69,53 @@ _AGGREGATES = _names(
 _HOLDS = (
     sa.select(tables.holds.c.node, sa.func.sum(held.TAKEN))
     .select_from(held.AMOUNTS)
-    .where(tables.holds.c.node.in_(_UUIDS))
+    .where(
+        tables.amounts.c.provider.in_(_UUIDS),
+        tables.amounts.c.provider == tables.holds.c.node,
+    )
     .group_by(tables.holds.c.id, tables.holds.c.node)
 )
 
+_links, _amounts = private.provider_aggregates, tables.amounts
+
 # Whatever adds an allocation or held room raises the generation, and whatever
 # removes one lowers a count. Old microversions set aggregates without either.
+# It is one column because the driver's cost for each value is most of the time.
 _STAMPS = sa.select(
-    _providers.c.uuid,
-    _roots.c.uuid,
-    _providers.c.id,
-    _providers.c.generation,
-    sa.select(sa.func.count())
-    .where(_allocations.c.resource_provider_id == _providers.c.id)
-    .scalar_subquery(),
-    sa.select(sa.func.count())
-    .select_from(tables.amounts)
-    .join(tables.claims, tables.claims.c.id == tables.amounts.c.claim_id)
-    .where(tables.amounts.c.provider == _providers.c.uuid, tables.ACTIVE)
-    .scalar_subquery(),
-    sa.select(sa.func.group_concat(private.provider_aggregates.c.aggregate_id))
-    .where(private.provider_aggregates.c.resource_provider_id == _providers.c.id)
-    .scalar_subquery(),
-).join_from(_providers, _roots, _roots.c.id == _providers.c.root_provider_id)
+    sa.func.json_array(
+        _providers.c.id,
+        sa.func.substr(_providers.c.uuid, 1, 8),
+        _providers.c.root_provider_id,
+        _providers.c.generation,
+        sa.select(sa.func.count())
+        .where(_allocations.c.resource_provider_id == _providers.c.id)
+        .scalar_subquery(),
+        sa.select(sa.func.count())
+        .where(_amounts.c.provider == _providers.c.uuid)
+        .scalar_subquery(),
+        sa.select(sa.func.group_concat(_links.c.aggregate_id))
+        .where(_links.c.resource_provider_id == _providers.c.id)
+        .scalar_subquery(),
+    )
+)
+# Expiry frees room with no write, and these amounts stay until upkeep comes.
+_LAPSED = (
+    sa.select(_providers.c.id, sa.func.count())
+    .select_from(tables.claims)
+    .join(tables.holds, tables.holds.c.claim_id == tables.claims.c.id)
+    .join(_amounts, _amounts.c.hold_id == tables.holds.c.id)
+    .join(_providers, _providers.c.uuid == _amounts.c.provider)
+    .where(
+        tables.claims.c.ended_at.is_(None), tables.claims.c.expires_at <= tables.Now()
+    )
+    .group_by(_providers.c.id)
+    .prefix_with("STRAIGHT_JOIN", dialect="mysql")
+)
+_IDENTITIES = (
+    sa.select(_providers.c.id, _providers.c.uuid, _roots.c.uuid)
+    .join_from(_providers, _roots, _roots.c.id == _providers.c.root_provider_id)
+    .where(_providers.c.id.in_(sa.bindparam("ids", expanding=True)))
+)
 
 
 def with_trait(name: str) -> sa.Select[Any]:
@@ -105,13 +129,15 @@ def with_trait(name: str) -> sa.Select[Any]:
 
 
 _STAMPS_SERVING = sa.union(
-    _STAMPS.where(_roots.c.uuid.in_(_UUIDS)),
+    _STAMPS.where(
+        _roots.c.id == _providers.c.root_provider_id, _roots.c.uuid.in_(_UUIDS)
+    ),
     _STAMPS.where(_providers.c.id.in_(with_trait(room.SHARING_TRAIT))),
 )
 
 
 def inventories(
-    session: sa.orm.Session, uuids: Collection[str]
+    session: orm.Session, uuids: Collection[str]
 ) -> dict[str, dict[str, Inventory]]:
     found: dict[str, dict[str, Inventory]] = collections.defaultdict(dict)
     rows = session.execute(_INVENTORIES, {"uuids": list(uuids)}) if uuids else ()
@@ -123,7 +149,7 @@ def inventories(
 
 
 def read(
-    session: sa.orm.Session,
+    session: orm.Session,
     nodes: Iterable[str] | None = None,
     known: Iterable[str] = (),
 ) -> tuple[list[Provider], list[str]]:
@@ -131,21 +157,15 @@ def read(
 
     :param nodes: read only these trees, and the sharing providers
     """
-    if nodes is None:
-        rows = session.execute(_STAMPS)
-    else:
-        rows = session.execute(_STAMPS_SERVING, {"uuids": list(nodes)})
-    current = {
-        hashlib.blake2b(repr(tuple(row)).encode(), digest_size=8).hexdigest(): row
-        for row in rows
-    }
+    current = _stamps(session, nodes)
     known = set(known)
-    gone = list(known - current.keys())
-    wanted = {stamp: row for stamp, row in current.items() if stamp not in known}
+    gone = list(known - current)
+    wanted = {_id_in(stamp): stamp for stamp in current - known}
     if not wanted:
         return [], gone
 
-    uuids = [row[0] for row in wanted.values()]
+    identities = sorted(session.execute(_IDENTITIES, {"ids": list(wanted)}))
+    uuids = [uuid for _, uuid, _ in identities]
     stock = inventories(session, uuids)
     traits, aggregates, holds = (
         _grouped(session.execute(query, {"uuids": uuids}))
@@ -155,22 +175,22 @@ def read(
         Provider(
             uuid,
             root,
-            stamp,
+            wanted[id_],
             frozenset(traits[uuid]),
             frozenset(aggregates[uuid]),
             stock[uuid],
             available=holds[uuid].count(0),
             consumed=len(holds[uuid]) - holds[uuid].count(0),
         )
-        for stamp, (uuid, root, *_) in wanted.items()
+        for id_, uuid, root in identities
     ], gone
 
 
-def serving(session: sa.orm.Session, nodes: Iterable[str]) -> room.Providers:
+def serving(session: orm.Session, nodes: Iterable[str]) -> room.Providers:
     return room.Providers(read(session, nodes)[0])
 
 
-def capacity(session: sa.orm.Session, classes: Collection[str]) -> dict[str, int]:
+def capacity(session: orm.Session, classes: Collection[str]) -> dict[str, int]:
     """The whole cloud's capacity in each class."""
     rows = session.execute(
         sa.select(_classes.c.name, sa.func.sum(CAPACITY))
@@ -181,6 +201,21 @@ def capacity(session: sa.orm.Session, classes: Collection[str]) -> dict[str, int
         .group_by(_classes.c.name)
     )
     return {name: int(amount) for name, amount in rows}
+
+
+def _stamps(session: orm.Session, nodes: Iterable[str] | None) -> set[str]:
+    connection = session.connection()
+    if nodes is None:
+        stamps = connection.scalars(_STAMPS).all()
+    else:
+        stamps = connection.scalars(_STAMPS_SERVING, {"uuids": list(nodes)}).all()
+    if lapsed := dict(connection.execute(_LAPSED).all()):
+        return {f"{stamp}{lapsed.get(_id_in(stamp), '')}" for stamp in stamps}
+    return set(stamps)
+
+
+def _id_in(stamp: str) -> int:
+    return int(stamp[1 : stamp.index(",")])
 
 
 def _grouped(pairs: Iterable[Any]) -> dict[str, list[Any]]:

@@ -27,7 +27,7 @@ class Health:
         """The reason for each node that takes no servers."""
         reasons, silent, working = {}, {}, 0
         for uuid, node in snapshot.nodes.items():
-            service = node.row._mapping
+            service = node.service
             if service["forced_down"]:
                 reasons[uuid] = "forced_down"
             elif (

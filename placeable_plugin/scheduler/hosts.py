@@ -64,10 +64,9 @@ class Hosts:
         self._snapshot = snapshot
         self._count_holds = not room.ignore_holds
         self._building = building
+        nodes = snapshot.nodes
         self.names: Mapping[str, str] = {
-            node: n.host
-            for node, n in snapshot.nodes.items()
-            if node in snapshot.states
+            node: nodes[node].host for node in snapshot.states
         }
         self._states: dict[str, Any] = {}
         self._added: collections.defaultdict[str, dict[str, Any]] = (
@@ -78,12 +77,9 @@ class Hosts:
         }
         self._groups = {id_: group.obj_clone() for id_, group in originals.items()}
         self._filters = Filters(snapshot.host_manager.enabled_filters)
-        self._weighing = Weighing(snapshot.host_manager.weighers, self._state)
+        self._weighing = Weighing(snapshot, self._state, count_holds=self._count_holds)
         self._emptiness = Emptiness(snapshot, self._filters)
         self._filtered: tuple[walk.Ask | None, set[str]] = None, set()
-        self._on_host = collections.defaultdict(list)
-        for node, host in self.names.items():
-            self._on_host[host].append(node)
         #: Set to run Nova's own handlers on every host for every member.
         self.exhaustive = bool(self._filters.whole_list) or self._weighing.whole_list
 
@@ -169,7 +165,7 @@ class Hosts:
                 ),
             )
         self._join(ask.shape, spot.node)
-        self._weighing.forget(self._on_host[self.names[spot.node]], ask)
+        self._weighing.forget(spot.node, ask)
 
     def expect(self, shape: Shape, node: str) -> None:
         if shape.group in self._groups and node in self.names:
@@ -178,14 +174,14 @@ class Hosts:
     def release(self, hold: Hold) -> None:
         if hold.node in self.names and self._count_holds:
             residents.discount(self._state(hold.node), hold)
-            self._weighing.forget([hold.node])
+            self._weighing.forget(hold.node)
 
     def members(self, group: walk.Group) -> Mapping[str, int]:
         members = set(self._groups[group.id].members)
         return {
             host: count
-            for host, nodes in self._on_host.items()
-            if (count := len(members.intersection(self._state(nodes[0]).instances)))
+            for node, host in self.names.items()
+            if (count := len(members.intersection(self._state(node).instances)))
         }
 
     def _state(self, node: str) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from nova import objects
 from oslo_utils import timeutils
 
-from placeable_plugin.compute import cells, private
+from placeable_plugin.compute import cells
 
 #: A node's time of change has whole seconds, so a second change can leave it as it
 #: was. A state is trusted once it was built this many seconds after that time was
@@ -19,7 +19,12 @@ _SETTLING = 2.0
 #: or when that time is further back than any two working clocks are apart.
 _LONG_AGO = datetime.timedelta(seconds=60)
 
-_SERVICE_COLUMNS = [column.name for column in private.services.columns]
+_SERVICE = 3
+_HOST = _SERVICE + list(cells.SERVICE_COLUMNS).index("host")
+_FLAGS = [name for name, kind in cells.SERVICE_COLUMNS.items() if kind is bool]
+_TIMES = [
+    name for name, kind in cells.SERVICE_COLUMNS.items() if kind is datetime.datetime
+]
 
 
 class Node(NamedTuple):
@@ -28,18 +33,18 @@ class Node(NamedTuple):
     name: str
     cell: str
     changed: str
-    row: Any
+    row: list[Any]
 
     @property
     def service(self) -> dict[str, Any]:
         """As a host state has it."""
-        values = (
-            value.replace(tzinfo=datetime.UTC)
-            if isinstance(value, datetime.datetime)
-            else value
-            for value in self.row[3:]
-        )
-        return dict(zip(_SERVICE_COLUMNS, values, strict=True))
+        service = dict(zip(cells.SERVICE_COLUMNS, self.row[_SERVICE:], strict=True))
+        for name in _FLAGS:
+            service[name] = bool(service[name])
+        for name in _TIMES:
+            if service[name]:
+                service[name] = datetime.datetime.fromisoformat(service[name] + "Z")
+        return service
 
 
 class _Built(NamedTuple):
@@ -61,7 +66,7 @@ class Nodes:
         known = self._host_manager.cells
         found = cells.nodes(context, known.values(), uuids)
         nodes = [
-            Node(row[0], row.host, row[1], cell, row[2], row)
+            Node(row[0], row[_HOST], row[1], cell, row[2], row)
             for cell, rows in found.results.items()
             for row in rows
         ]
@@ -73,14 +78,15 @@ class Nodes:
         return by_uuid, [known[cell] for cell in found.results]
 
     def states(self, context: Any, nodes: Iterable[Node]) -> dict[str, Any]:
-        """Host states with only the compute node's part set. Do not change them."""
-        states, stale = {}, {}
+        """Shared host states, in order, with only the compute node's part set."""
+        states: dict[str, Any] = {}
+        stale = {}
         for node in nodes:
             built = self._built.get(node.uuid)
             if built and built.settled and built.changed == node.changed:
                 states[node.uuid] = built.state
             else:
-                stale[node.uuid] = node
+                states[node.uuid], stale[node.uuid] = None, node
         if not stale:
             return states
 
@@ -107,7 +113,7 @@ class Nodes:
             settled = now - seen >= _SETTLING or node.changed < long_ago
             self._built[node.uuid] = _Built(state, node.changed, seen, settled)
             states[node.uuid] = state
-        return states
+        return {uuid: state for uuid, state in states.items() if state}
 
 
 @functools.lru_cache(maxsize=2**16)

@@ -6,12 +6,13 @@ import dataclasses
 import functools
 import time
 from collections.abc import Collection, Iterable
+from concurrent import futures
 from typing import Any
 
 from nova import context as nova_context
 from nova.scheduler import host_manager as nova_hosts
 
-from placeable_plugin.compute import cells, ledger, private
+from placeable_plugin.compute import cells, ledger
 from placeable_plugin.compute.cells import Gathered
 from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
@@ -31,17 +32,31 @@ class Cloud:
         self.nodes = Nodes(host_manager)
         self._providers = Providers([])
         self._read_at = float("-inf")
+        self._aggregates: tuple[list[Any], dict[str, tuple[Any, ...]]] = [], {}
+        #: By whether holds count: each node's weights, with what they came from.
+        self.weights: dict[bool, dict[str, Any]] = {False: {}, True: {}}
 
     def snapshot(
         self,
         context: Any,
         projects: Iterable[str] = (),
         only: Collection[str] | None = None,
+        *,
+        with_nodes: bool = True,
     ) -> "Snapshot":
         """
         :param projects: those whose claims to read
         :param only: read these nodes alone, whatever the size of the cloud
+        :param with_nodes: False puts off reading Nova's nodes until they are used
         """
+        # Nova's cells are read while the ledger answers.
+        nodes = futures.ThreadPoolExecutor(1)
+        reading = (
+            nodes.submit(self.nodes.read, context.elevated(), only)
+            if with_nodes
+            else None
+        )
+        nodes.shutdown(wait=False)
         kept = (
             {}
             if only is not None
@@ -58,7 +73,22 @@ class Cloud:
         providers = Providers([*kept.values(), *map(_compact, read.changed)])
         if only is None:
             self._providers, self._read_at = providers, time.monotonic()
-        return Snapshot(self, context, providers, read.claims, only)
+            for weights in self.weights.values() if read.gone else ():
+                for gone in weights.keys() - providers.by_uuid.keys():
+                    weights.pop(gone, None)
+        return Snapshot(self, context, providers, read.claims, only, reading)
+
+    def aggregates(self) -> dict[str, tuple[Any, ...]]:
+        """By host. It is the same object until Nova replaces an aggregate."""
+        current = list(self.host_manager.aggs_by_id.values())
+        known, by_host = self._aggregates
+        if list(map(id, current)) != list(map(id, known)):
+            by_host = {}
+            for aggregate in current:
+                for host in aggregate.hosts:
+                    by_host[host] = (*by_host.get(host, ()), aggregate)
+            self._aggregates = current, by_host
+        return by_host
 
     def recent_providers(self, context: Any, including: Iterable[str]) -> Providers:
         """Providers that may be out of date, to decide only which nodes to look at."""
@@ -66,12 +96,12 @@ class Cloud:
         if time.monotonic() - self._read_at > _RECENT or not known.keys() >= set(
             including
         ):
-            return self.snapshot(context).providers
+            return self.snapshot(context, with_nodes=False).providers
         return self._providers
 
 
 class Snapshot:
-    """Nova's part is read on first use, so a request pays only for what it looks at."""
+    """Each part is read on first use, so a request pays only for what it looks at."""
 
     def __init__(
         self,
@@ -80,12 +110,16 @@ class Snapshot:
         providers: Providers,
         claims: list[Any],
         only: Collection[str] | None,
+        reading: "futures.Future[Any] | None",
     ) -> None:
         self.host_manager = cloud.host_manager
         self.context = context.elevated()
         self.providers = providers
         self.claims = claims
+        self.aggregates = cloud.aggregates()
+        self.weights = cloud.weights if only is None else {False: {}, True: {}}
         self._cloud = cloud
+        self._reading = reading
         self._only = only
         self._residents: dict[str, tuple[Any, list[str]]] | None = None
         self._read: tuple[dict[str, Node], list[Any]] | None = None
@@ -130,7 +164,7 @@ class Snapshot:
         state = object.__new__(type(shared))
         vars(state).update(vars(shared))
         state.limits = {}
-        state.aggregates = private.aggregates_of(self.host_manager, host)
+        state.aggregates = list(self.aggregates.get(host, ()))
         state.instances = residents.Instances(host, self.residents, added)
         return state
 
@@ -171,7 +205,11 @@ class Snapshot:
 
     def _read_nodes(self) -> tuple[dict[str, Node], list[Any]]:
         if self._read is None:
-            nodes, answered = self._cloud.nodes.read(self.context, self._only)
+            nodes, answered = (
+                self._reading.result()
+                if self._reading
+                else self._cloud.nodes.read(self.context, self._only)
+            )
             known = self.providers.by_uuid
             self._read = (
                 {uuid: n for uuid, n in nodes.items() if uuid in known},

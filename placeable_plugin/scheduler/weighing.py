@@ -1,108 +1,165 @@
-"""The operator's weighers, with each host weighed once until it is charged."""
+"""The operator's weighers, with each host weighed once until it changes."""
 
 import collections
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from nova import weights as nova_weights
 
 from placeable_plugin.conf import CONF
 from placeable_plugin.core.ranking import Weights
 from placeable_plugin.scheduler.asks import Ask
+from placeable_plugin.scheduler.snapshot import Snapshot
 
-#: Nova's weighers that look only at the host. Their multipliers, like those of
-#: the next two sets, depend only on its aggregates.
-_BY_HOST = {
+#: Nova's own weighers. For a server with no group, on a cloud that does not weigh by
+#: image or by metric, each looks only at the host. Their multipliers come from its
+#: aggregates, and from options that change only with a restart.
+_NOVAS = {
     "BuildFailureWeigher",
     "CPUWeigher",
+    "CrossCellWeigher",
     "DiskWeigher",
     "HypervisorVersionWeigher",
+    "ImagePropertiesWeigher",
     "IoOpsWeigher",
     "MetricsWeigher",
     "NumInstancesWeigher",
     "PCIWeigher",
     "RAMWeigher",
+    "ServerGroupSoftAffinityWeigher",
+    "ServerGroupSoftAntiAffinityWeigher",
 }
-_BY_GROUP = {"ServerGroupSoftAffinityWeigher", "ServerGroupSoftAntiAffinityWeigher"}
-_BY_SHAPE = {"CrossCellWeigher", "ImagePropertiesWeigher"}
+
+
+class _Row(NamedTuple):
+    """One node's result from each weigher, and the objects that it came from."""
+
+    raw: tuple[float, ...]
+    multipliers: tuple[float, ...]
+    state: Any
+    provider: Any
+    aggregates: Any
 
 
 def _name(weigher: Any) -> str | None:
     kind = type(weigher)
-    known = (
-        kind.__module__.startswith("nova.")
-        and kind.__name__ in _BY_HOST | _BY_GROUP | _BY_SHAPE
+    return (
+        kind.__name__
+        if kind.__module__.startswith("nova.") and kind.__name__ in _NOVAS
+        else None
     )
-    return kind.__name__ if known else None
 
 
 class Weighing:
-    def __init__(self, weighers: list[Any], state_of: Callable[[str], Any]) -> None:
-        self._weighers = [(weigher, _name(weigher)) for weigher in weighers]
+    def __init__(
+        self, snapshot: Snapshot, state_of: Callable[[str], Any], *, count_holds: bool
+    ) -> None:
+        self._snapshot = snapshot
+        self._weighers = snapshot.host_manager.weighers
         self._state_of = state_of
-        self._raw: dict[tuple[int, Any], dict[str, float]] = collections.defaultdict(
-            dict
-        )
-        self._multipliers: dict[int, dict[str, float]] = collections.defaultdict(dict)
-        self._by_aggregates: dict[tuple[Any, ...], float] = {}
         #: Whether some weigher scores a host by comparing it with the others.
         self.whole_list = any(
             type(weigher).weigh_objects is not nova_weights.BaseWeigher.weigh_objects
-            for weigher in weighers
+            for weigher in self._weighers
         )
-        #: Whether some weigher may fail on, or be slow for, a host that a filter drops.
+        #: Whether some weigher may look at anything, or fail on a host that a filter
+        #: would have dropped.
         self.filter_first = (
-            any(name is None for _, name in self._weighers)
+            not all(map(_name, self._weighers))
             or bool(CONF.metrics.weight_setting)
             or bool(getattr(CONF.filter_scheduler, "image_props_weight_multiplier", 0))
         )
+        self._between_walks: dict[str, _Row] = snapshot.weights[count_holds]
+        self._charged: set[str] = set()
+        #: By what they were weighed for, where that matters.
+        self._rows: dict[Any, dict[str, _Row]] = collections.defaultdict(dict)
 
     def weigh(self, ask: Ask, nodes: list[str]) -> list[Weights]:
-        found = []
-        for index, (weigher, name) in enumerate(self._weighers):
-            raw = self._raw[index, self._reads(name, ask)]
-            if missing := [node for node in nodes if node not in raw]:
-                hosts = [
-                    nova_weights.WeighedObject(self._state_of(n), 0.0) for n in missing
-                ]
-                raw.update(
-                    zip(missing, weigher.weigh_objects(hosts, ask.spec), strict=True)
+        if not nodes:
+            return []
+        purpose = self._purpose(ask)
+        rows = self._rows[purpose]
+        missing = [node for node in nodes if node not in rows]
+        if missing and purpose is None:
+            missing = self._recall(missing, rows)
+        if missing:
+            rows.update(self._weigh(ask, missing))
+            if purpose is None:
+                self._between_walks.update(
+                    (n, rows[n]) for n in missing if n not in self._charged
                 )
-                self._multiply(index, missing)
-            multipliers = self._multipliers[index]
-            found.append(
-                Weights(
-                    [raw[node] for node in nodes],
-                    [multipliers[node] for node in nodes],
-                    weigher.minval,
-                    weigher.maxval,
-                )
+        chosen = [rows[node] for node in nodes]
+        return [
+            Weights(raw, multipliers, weigher.minval, weigher.maxval)
+            for weigher, raw, multipliers in zip(
+                self._weighers,
+                zip(*[row.raw for row in chosen], strict=True),
+                zip(*[row.multipliers for row in chosen], strict=True),
+                strict=True,
             )
-        return found
+        ]
 
-    def forget(self, nodes: Iterable[str], ask: Ask | None = None) -> None:
-        """:param ask: one whose group has gained a member"""
+    def forget(self, node: str, ask: Ask | None = None) -> None:
+        """:param ask: the one whose member the node has just gained"""
+        self._charged.add(node)
+        for purpose, rows in list(self._rows.items()):
+            # An unknown weigher's results serve no other ask, nor a changed group.
+            if isinstance(purpose, Ask) and (purpose is not ask or purpose.nova_group):
+                del self._rows[purpose]
+            elif purpose is None:
+                rows.pop(node, None)
+            else:
+                # A host's nodes share its servers.
+                nodes = self._snapshot.nodes
+                for other in [n for n in rows if nodes[n].host == nodes[node].host]:
+                    del rows[other]
+
+    def _purpose(self, ask: Ask) -> Any:
+        """Equal for asks that every weigher treats alike. None for most."""
+        destination = ask.spec.requested_destination
+        if self.filter_first or (destination and "cell" in destination):
+            return ask
+        group = ask.nova_group
+        return group.uuid if group and group.policy.startswith("soft-") else None
+
+    def _recall(self, nodes: list[str], rows: dict[str, _Row]) -> list[str]:
+        """Take the rows that earlier walks left, and return the nodes with none."""
+        snapshot = self._snapshot
+        states, providers = snapshot.states, snapshot.providers.by_uuid
+        missing = []
         for node in nodes:
-            for raw in self._raw.values():
-                raw.pop(node, None)
-        # An unknown weigher's results for one ask are of no use to the next.
-        for key in [key for key in self._raw if isinstance(key[1], Ask)]:
-            if key[1] is not ask or (ask and ask.nova_group):
-                del self._raw[key]
+            row = self._between_walks.get(node)
+            if (
+                row
+                and row.state is states[node]
+                and row.provider is providers[node]
+                and row.aggregates is snapshot.aggregates
+                and node not in self._charged
+            ):
+                rows[node] = row
+            else:
+                missing.append(node)
+        return missing
 
-    @staticmethod
-    def _reads(name: str | None, ask: Ask) -> Any:
-        if name in _BY_GROUP:
-            return ask.shape.group
-        if name in _BY_SHAPE:
-            return ask.shape.image_id
-        return None if name else ask
-
-    def _multiply(self, index: int, nodes: list[str]) -> None:
-        weigher, name = self._weighers[index]
-        for node in nodes:
-            state = self._state_of(node)
-            key = (index, *map(id, state.aggregates))
-            if not name or key not in self._by_aggregates:
-                self._by_aggregates[key] = weigher.weight_multiplier(state)
-            self._multipliers[index][node] = self._by_aggregates[key]
+    def _weigh(self, ask: Ask, nodes: list[str]) -> dict[str, _Row]:
+        snapshot = self._snapshot
+        hosts = [
+            nova_weights.WeighedObject(self._state_of(node), 0.0) for node in nodes
+        ]
+        columns = [weigher.weigh_objects(hosts, ask.spec) for weigher in self._weighers]
+        multipliers: dict[Any, tuple[float, ...]] = {}
+        rows = {}
+        for index, (node, host) in enumerate(zip(nodes, hosts, strict=True)):
+            alike = node if self.filter_first else tuple(map(id, host.obj.aggregates))
+            if alike not in multipliers:
+                multipliers[alike] = tuple(
+                    w.weight_multiplier(host.obj) for w in self._weighers
+                )
+            rows[node] = _Row(
+                tuple(column[index] for column in columns),
+                multipliers[alike],
+                snapshot.states[node],
+                snapshot.providers.by_uuid[node],
+                snapshot.aggregates,
+            )
+        return rows
