@@ -1,0 +1,154 @@
+import collections
+import contextlib
+import queue
+import threading
+import time
+from concurrent import futures
+
+import fixtures
+import testtools
+
+from placeable_plugin.core import errors, governor
+
+PATIENCE = 60
+
+
+class Walker(threading.Thread):
+    """Asks for a slot, and keeps it until told to finish."""
+
+    def __init__(self, slot, admitted):
+        super().__init__(daemon=True)
+        self._slot, self._admitted = slot, admitted
+        self.finish = threading.Event()
+        self.error = None
+
+    def run(self):
+        try:
+            with self._slot:
+                self._admitted.put(self)
+                self.finish.wait(PATIENCE)
+        except errors.Error as error:
+            self.error = error
+
+
+class TestGovernor(testtools.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.limits = governor.Limits(slots=4, waiters=24, wait=PATIENCE)
+        self.governor = governor.Governor(lambda: self.limits)
+        self.admitted = queue.Queue()
+
+    def arrive(self, project, dry_run=True):
+        """Start a request, and return once it has a slot, waits, or is refused."""
+
+        def seen():
+            readout = self.governor.readout()
+            return readout.running + readout.waiting + readout.refused
+
+        before = seen()
+        walker = Walker(self.governor.slot(project, dry_run=dry_run), self.admitted)
+        walker.project = project
+        self.addCleanup(walker.finish.set)
+        walker.start()
+        self.until(lambda: seen() > before)
+        return walker
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.001)
+
+    def next_admitted(self):
+        return self.admitted.get(timeout=PATIENCE)
+
+    def assert_load(self, running, waiting):
+        readout = self.governor.readout()
+        self.assertEqual((running, waiting), (readout.running, readout.waiting))
+
+    def test_dry_runs_leave_the_last_slot_to_a_booking(self):
+        for _ in range(4):
+            self.arrive("a")
+        self.assert_load(running=3, waiting=1)
+        self.arrive("b", dry_run=False)
+        self.assert_load(running=4, waiting=1)
+
+    def test_with_more_projects_than_slots_each_gets_its_turn_before_a_flood(self):
+        for _ in range(15):
+            self.arrive("flood")
+        running = collections.deque(self.next_admitted() for _ in range(3))
+        others = [f"p{number}" for number in range(7)]
+        for project in others:
+            self.arrive(project)
+
+        turns = []
+        for _ in range(8):
+            running.popleft().finish.set()
+            running.append(self.next_admitted())
+            turns.append(running[-1].project)
+        self.assertEqual([*others, "flood"], turns)
+
+    def test_a_full_queue_turns_away_the_project_that_filled_it(self):
+        self.limits = governor.Limits(slots=2, waiters=3, wait=PATIENCE)
+        flood = [self.arrive("flood") for _ in range(4)]
+        newcomer = self.arrive("other")
+        flood[-1].join(PATIENCE)
+        error = flood[-1].error
+        self.assertEqual((429, True), (error.code, error.transient))
+
+        self.next_admitted().finish.set()
+        self.assertIs(newcomer, self.next_admitted())
+
+    def test_a_request_that_waits_too_long_is_refused(self):
+        self.limits = governor.Limits(slots=2, waiters=3, wait=0.01)
+        self.arrive("a")
+        late = self.arrive("b")
+        late.join(PATIENCE)
+        self.assertEqual("busy", late.error.reason)
+        self.assert_load(running=1, waiting=0)
+
+    def test_a_lowered_limit_drains_and_kills_nothing(self):
+        walkers = [self.arrive(project, dry_run=False) for project in "abcd"]
+        self.limits = governor.Limits(slots=2, waiters=3, wait=PATIENCE)
+        self.arrive("e", dry_run=False)
+        for walker in walkers[:2]:
+            walker.finish.set()
+            walker.join(PATIENCE)
+        self.assert_load(running=2, waiting=1)
+        self.assertEqual([None] * 4, [walker.error for walker in walkers])
+        walkers[2].finish.set()
+        self.until(lambda: self.governor.readout().waiting == 0)
+
+    def test_a_create_never_waits_and_dry_runs_make_way_for_it(self):
+        first = self.arrive("a")
+        with self.governor.create():
+            self.arrive("b")
+            self.assert_load(running=1, waiting=1)
+            self.arrive("c", dry_run=False)
+            self.assert_load(running=2, waiting=1)
+        self.until(lambda: self.governor.readout().running == 3)
+        self.assertTrue(first.is_alive())
+
+    def test_dry_runs_still_get_through_while_creates_never_stop(self):
+        self.useFixture(fixtures.MockPatchObject(governor, "COURTESY", 0.01))
+
+        def ask(project):
+            with self.governor.slot(project, dry_run=True):
+                return self.governor.readout().running
+
+        with self.governor.create(), futures.ThreadPoolExecutor(4) as pool:
+            self.assertEqual([1] * 8, list(pool.map(ask, "abcdabcd")))
+
+    def test_a_project_left_without_a_slot_is_logged_and_shown(self):
+        self.useFixture(fixtures.MockPatchObject(governor, "STARVED_AFTER", 0))
+        log = self.useFixture(fixtures.FakeLogger(governor.__name__))
+        for project in ("a", "a", "a", "a", "b"):
+            self.arrive(project)
+        self.assertEqual(["b"], self.governor.readout().starved)
+        self.assertIn("'b' is waiting", log.output)
+        self.assertNotIn("'a'", log.output)
+
+    def test_a_walk_that_fails_gives_its_slot_back(self):
+        with contextlib.suppress(KeyError), self.governor.slot("a", dry_run=True):
+            raise KeyError()
+        self.assert_load(running=0, waiting=0)
