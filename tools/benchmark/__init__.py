@@ -1,0 +1,1 @@
+"""Times Placeable beside stock Nova, on two clouds with the same nodes."""

@@ -1,0 +1,121 @@
+"""Builds a stock cloud and one with the plugin, and times the same work on each."""
+
+from nova import monkey_patch
+
+monkey_patch.patch(backend="threading")
+
+import argparse
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import nova.conf
+from nova import config, objects
+
+from benchmark.cloud import Cloud
+from benchmark.plugin_cloud import PluginCloud
+from benchmark.rounds import SIZE, Rounds
+from benchmark.table import Table
+from benchmark.workload import Workload
+from placeable_plugin.sandbox.cloud import Sandbox
+from placeable_plugin.sandbox.errors import SandboxError
+from placeable_plugin.sandbox.site import Settings
+
+#: Flavors in all, for the headroom report.
+FLAVORS = 50
+
+
+def say(message):
+    print(message, file=sys.stderr, flush=True)
+
+
+def arguments():
+    def path(text):
+        return Path(os.environ.get("BENCH_CALLER_DIR", ""), text)
+
+    parser = argparse.ArgumentParser("tools/bench", description=__doc__)
+    parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument(
+        "--holds", type=int, help="of other projects; default: 5 a node"
+    )
+    parser.add_argument(
+        "--data",
+        type=path,
+        help="a directory with huawei/PM_res.csv and huawei/VM_data_C1.csv",
+    )
+    parser.add_argument("--runs", type=int, default=9, help="samples of each call")
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    if args.nodes < 100 or args.runs < 1:
+        parser.error("--nodes must be at least 100, and --runs at least 1")
+    return args
+
+
+def measure(stock, ours, args):
+    workload = ours.workload
+    extra = [(cpus, gb) for cpus in (3, 5, 6, 10, 14, 20) for gb in range(6, 40, 4)]
+    for cloud in (stock, ours):
+        present = len(cloud.admin.compute.get("/flavors").ok()["flavors"])
+        sizes = list(dict.fromkeys([SIZE, *workload.sizes, *extra]))
+        cloud.add_flavors(sizes[: FLAVORS - present])
+    say("booking other projects' holds")
+    ours.fill_with_holds(5 * args.nodes if args.holds is None else args.holds)
+
+    # This process plays the conductor, and one scheduler worker for upkeep.
+    config.parse_args(
+        ["bench"], default_config_files=[str(ours.sandbox.site.etc / "nova.conf")]
+    )
+    nova.conf.CONF.set_override("track_instance_changes", False, "filter_scheduler")
+    table = Table()
+    rounds = Rounds(stock, ours, table)
+    rounds.first_calls()
+    upkeep = ours.upkeep()
+    for cloud in (stock, ours):
+        # As on a cloud that has been up for some minutes. It makes stock Nova faster.
+        cloud.sandbox.computes.report_servers()
+        cloud.schedule(SIZE, 1)
+    for run in range(args.runs):
+        say(f"round {run + 1} of {args.runs}")
+        rounds.creates()
+        rounds.sets(with_stock=run % 3 == 0)
+        rounds.the_rest(upkeep)
+        if run % 3 == 0:
+            rounds.reports()
+    rounds.flooded(args.runs)
+
+    print(table)
+    theirs, mine = stock.scheduler_megabytes(), ours.scheduler_megabytes()
+    print(
+        f"Scheduler memory: stock {theirs:.0f} MB, plugin {mine:.0f} MB, "
+        f"{mine / theirs:.2f}x"
+    )
+
+
+def main():
+    args = arguments()
+    objects.register_all()
+    workload = Workload(args.nodes, args.data, args.seed)
+    with contextlib.ExitStack() as stack:
+        root = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="placeable-bench-"))
+        )
+        clouds = []
+        for kind, name in ((Cloud, "stock"), (PluginCloud, "plugin")):
+            say(f"starting the {name} cloud")
+            settings = Settings("servers", stock=kind is Cloud)
+            sandbox = stack.enter_context(
+                Sandbox.up(root / name, workload.nodes, settings)
+            )
+            clouds.append(kind(sandbox, workload))
+        servers = sum(len(node.residents) for node in workload.nodes)
+        print(f"{args.nodes:,} nodes, {servers:,} servers, {os.cpu_count()} cores")
+        measure(*clouds, args)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (SandboxError, OSError) as error:
+        sys.exit(f"tools/bench: {error}")

@@ -1,0 +1,177 @@
+"""The cloud with the plugin, and the calls that only it has."""
+
+import collections
+import contextlib
+import itertools
+import threading
+import uuid
+
+from nova import servicegroup
+from nova.scheduler import host_manager
+
+from benchmark.cloud import SMALL, Cloud, flavor_id, timed
+from benchmark.workload import DISK, GB
+from placeable_plugin.core import ledger_calls, wire
+from placeable_plugin.core.shape import Flavor, Shape
+from placeable_plugin.scheduler import snapshot, upkeep
+
+ROOT = "/os-placeable"
+PROJECTS = 50
+FLOODERS = 8
+
+
+def shapes(sizes):
+    counts = collections.Counter(sizes)
+    return [
+        {"flavor": flavor_id(size), "count": count} for size, count in counts.items()
+    ]
+
+
+class PluginCloud(Cloud):
+    def fill_with_holds(self, count):
+        """Give other projects this many holds, and ``self.large`` 1,000 more.
+
+        They go straight to the ledger, on each node in turn while it has room.
+        """
+        free = {
+            n.name: min(n.cpus - n.used("cpus"), (n.memory - n.used("memory")) // GB)
+            - 4
+            for n in self.workload.nodes
+        }
+        slots = (
+            name
+            for turn in range(max(free.values()))
+            for name in free
+            if free[name] > turn
+        )
+        self.owner = self.admin.new_user()
+        self.large = self._book_at(
+            self.owner.project_id, list(itertools.islice(slots, 1000))
+        )
+        for number, start in enumerate(range(0, count, 100)):
+            nodes = list(itertools.islice(slots, min(100, count - start)))
+            if not nodes:
+                raise SystemExit(f"the nodes have no room for {count} holds")
+            self._book_at(f"{number % PROJECTS:032x}", nodes)
+
+    def ask(self, asked, *, fits):
+        seconds, answer = timed(
+            self.tenant.compute.post, f"{ROOT}/placement", {"shapes": asked}
+        )
+        assert answer.ok()["fits"] is fits, answer.text
+        return seconds
+
+    def too_many(self, count):
+        """Members alike, of a size that half as many nodes have the memory for."""
+        held = dict(self.sandbox.sql("placement", _HELD_MEMORY))
+        free = sorted(
+            (
+                n.memory - n.used("memory") - int(held.get(self.uuids[n.name], 0))
+                for n in self.workload.nodes
+            ),
+            reverse=True,
+        )
+        memory = max(free[count // 2], free[0] // 2) + 1
+        return [{"cpus": 2, "memory": memory, "disk": DISK, "count": count}]
+
+    def book(self, asked):
+        seconds, claim = timed(self._book, self.tenant, asked)
+        self._release(self.tenant, claim)
+        return seconds
+
+    @contextlib.contextmanager
+    def holding(self, size):
+        """Yield a caller whose project has eight holds of this size."""
+        holder = self.sandbox.caller("tenant-b")
+        claim = self._book(holder, shapes([size] * 8))
+        yield holder
+        events = holder.compute.get(f"{ROOT}/events?claim_id={claim['id']}").ok()
+        assert any(event["type"] == "consumed" for event in events["events"])
+        self._release(holder, claim)
+
+    @contextlib.contextmanager
+    def flood(self):
+        """Several clients ask about eight members, each as fast as it is answered."""
+        over = threading.Event()
+        flooder, body = (
+            self.owner,
+            {"shapes": shapes(self.workload.batch(8)), "use_holds": False},
+        )
+
+        def ask():
+            while not over.is_set():
+                assert flooder.compute.post(f"{ROOT}/placement", body).status in (
+                    200,
+                    429,
+                )
+
+        threads = [threading.Thread(target=ask) for _ in range(FLOODERS)]
+        for thread in threads:
+            thread.start()
+        try:
+            over.wait(1)
+            yield
+        finally:
+            over.set()
+            for thread in threads:
+                thread.join()
+
+    def show_large(self):
+        return self._time(self.owner.compute.get, f"{ROOT}/claims/{self.large}")
+
+    def renew_large(self):
+        body = {"claim": {"expires_in": 86400}}
+        return self._time(self.owner.compute.put, f"{ROOT}/claims/{self.large}", body)
+
+    def report(self, name):
+        return self._time(self.admin.compute.get, f"{ROOT}/{name}")
+
+    def upkeep(self):
+        """Return a function that times a pass, run in this process."""
+        cloud = snapshot.Cloud(host_manager.HostManager())
+        passes = upkeep.Upkeep(cloud, servicegroup.API())
+        passes.run()
+        return lambda: timed(passes.run)[0]
+
+    @staticmethod
+    def _time(call, *args):
+        seconds, answer = timed(call, *args)
+        answer.ok()
+        return seconds
+
+    def _book(self, caller, asked):
+        claim = {"name": uuid.uuid4().hex, "expires_in": 3600, "shapes": asked}
+        return caller.compute.post(f"{ROOT}/claims", {"claim": claim}).ok()["claim"]
+
+    def _release(self, caller, claim):
+        caller.compute.delete(f"{ROOT}/claims/{claim['id']}").ok()
+
+    def _book_at(self, project_id, nodes):
+        declared = {"cpus": 1, "memory": GB, "disk": DISK, "count": len(nodes)}
+        shape = Shape(
+            Flavor(None, "", 1, GB, DISK),
+            SMALL,
+            project_id,
+            count=len(nodes),
+            declared=declared,
+        )
+        roots = [self.uuids[name] for name in nodes]
+        id_ = str(uuid.uuid4())
+        write = ledger_calls.WriteClaim(
+            id_,
+            project_id,
+            ledger_calls.Ceilings(1000, 1000, 100),
+            fingerprint=id_,
+            name=id_,
+            shapes=[shape],
+            expires_in=86400,
+            placed=[ledger_calls.Placed(0, root, {root: SMALL}) for root in roots],
+        )
+        self.service.placement.post(
+            ledger_calls.PATH + write.call_name, wire.encode(write)
+        ).ok()
+        return id_
+
+
+_HELD_MEMORY = """SELECT provider, SUM(amount) FROM placeable_amounts
+    WHERE resource_class = 'MEMORY_MB' GROUP BY provider"""
