@@ -231,9 +231,11 @@ class Capacity:
         answer = self._transport.request(REPORTS, "GET", "/resources")
         return resources.Resources.existing(**answer.json())
 
-    def headroom(self) -> list[resources.Headroom]:
+    def headroom(self, *, project_id: str | None = None) -> list[resources.Headroom]:
         """How many more servers of each flavor would fit. For admins."""
-        answer = self._transport.request(REPORTS, "GET", "/headroom")
+        answer = self._transport.request(
+            REPORTS, "GET", "/headroom", params=_given(project_id=project_id)
+        )
         return [resources.Headroom.existing(**one) for one in answer.json()["flavors"]]
 
     def _claim(

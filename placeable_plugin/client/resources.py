@@ -109,6 +109,8 @@ class Event(_Answer):
 
 class Node(_Answer):
     host: str = Body("host")
+    node: str = Body("node")
+    uuid: str = Body("uuid")
     overbooked: bool = Body("overbooked", type=bool)
     holds: dict[str, int] = Body("holds", type=dict)
     held_by: list[dict[str, Any]] = Body("held_by", type=list)
@@ -116,6 +118,8 @@ class Node(_Answer):
     cpus: dict[str, int] = Body("cpus", type=dict)
     memory: dict[str, int] = Body("memory", type=dict)
     disk: dict[str, int] = Body("disk", type=dict)
+    #: The same for each of its other resource classes.
+    other: dict[str, dict[str, int]] = Body("other", type=dict)
 
 
 class Resources(_Answer):

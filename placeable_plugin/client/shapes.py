@@ -141,6 +141,9 @@ def _read(fields: Iterable[tuple[str, Any]], where: str) -> Shape:
                 f"did you mean {close[0]}?" if close else f"use {', '.join(_READERS)}"
             )
             raise InvalidShape(f"{where}: {key!r} is not a field of a shape; {hint}")
+        # A count that a template left empty must not quietly become 1.
+        if value is None and key in ("count", "cpus", "memory", "disk"):
+            raise InvalidShape(f"{where}, {key}: it has no value")
         if value is None:
             continue
         try:

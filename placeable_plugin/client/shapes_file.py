@@ -3,6 +3,7 @@
 import json
 import logging
 import pathlib
+import re
 import sys
 from typing import Any
 
@@ -12,6 +13,14 @@ from placeable_plugin.client import shapes
 from placeable_plugin.client.exceptions import InvalidShape
 
 LOG = logging.getLogger(__name__)
+
+#: What PyYAML reports obscurely, or on a later line.
+_MISTAKES = {
+    r"[^#]*\xa0": "replace the no-break space with an ordinary one",
+    r" *\t": "indent with spaces, not tabs",
+    r"\s*(//|/\*)": "a comment starts with #",
+    r"```": "remove the Markdown fence",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -43,8 +52,7 @@ def read(path: str) -> list[tuple[str, shapes.Shape]]:
     except OSError as error:
         raise InvalidShape(f"{name}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InvalidShape(f"{name}{line}: {error.problem}") from None
+        raise InvalidShape(f"{name}, {_syntax_error(error)}") from None
     except yaml.reader.ReaderError as error:
         raise InvalidShape(f"{name}: it is not UTF-8 text ({error.reason})") from None
     placed = [
@@ -55,6 +63,15 @@ def read(path: str) -> list[tuple[str, shapes.Shape]]:
     if not placed:
         raise InvalidShape(f"{name}: it has no shapes")
     return [(where, shapes.from_data(entry, where)) for where, entry in placed]
+
+
+def _syntax_error(error: Any) -> str:
+    mark = error.problem_mark
+    for number, line in enumerate(mark.buffer.splitlines()[: mark.line + 1], 1):
+        for pattern, advice in _MISTAKES.items():
+            if re.match(pattern, line):
+                return f"line {number}: {advice}"
+    return f"line {mark.line + 1}: {error.problem}"
 
 
 def _documents(data: bytes) -> list[Any]:

@@ -12,4 +12,4 @@ tags:
   - cloud
   - openstack
 dependencies:
-  openstack.cloud: ">=2.2.0"
+  openstack.cloud: ">=2.6.0"

@@ -6,7 +6,7 @@ from typing import Any
 
 from osc_lib.command import command as osc
 
-from placeable_plugin.client.osc import columns, command
+from placeable_plugin.client.osc import columns, command, options
 from placeable_plugin.client.resources import Node
 
 _RESOURCES = {"CPUs": "cpus", "Memory": "memory", "Disk": "disk"}
@@ -34,6 +34,9 @@ class ListNodes(command.Command, osc.Lister):
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
         report = self.capacity.get_resources()
         fields: dict[str, Any] = {"Host": lambda node: node.host}
+        nodes = report.nodes
+        if parsed_args.long or len({node.host for node in nodes}) < len(nodes):
+            fields["Node"] = lambda node: node.node
         for title, resource in _RESOURCES.items():
             if parsed_args.bars:
                 fields[title] = functools.partial(_bar, resource)
@@ -50,17 +53,21 @@ class ListNodes(command.Command, osc.Lister):
             self.tell(columns.LEGEND)
         for host, reason in report.excluded.items():
             self.tell(f"{host} is left out: {reason}")
-        return columns.table(fields, report.nodes)
+        return columns.table(fields, nodes)
 
 
 class ListHeadroom(command.Command, osc.Lister):
     """List how many more servers of each flavor would fit (admin only)."""
 
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        options.add_project(parser)
+
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
+        project_id = self.project_id(parsed_args)
         fields = {
             "ID": lambda flavor: flavor.id,
             "Flavor": lambda flavor: flavor.name,
             "Fits": lambda flavor: flavor.fits,
             "Unfragmented": lambda flavor: flavor.unfragmented,
         }
-        return columns.table(fields, self.capacity.headroom())
+        return columns.table(fields, self.capacity.headroom(project_id=project_id))
