@@ -54,8 +54,12 @@ class Placeable:
     def __call__(self, request: webob.Request) -> Any:
         # Not path_info, which raises on bytes that are not UTF-8.
         path = request.environ.get("PATH_INFO", "")
+        ours = _OURS.fullmatch(path)
+        if "nova.context" not in request.environ:
+            # Nova's own API must keep working while the operator mends this.
+            return http.error(_misplaced()) if ours else self.application
         try:
-            if ours := _OURS.fullmatch(path):
+            if ours:
                 return self._serve(request, ours["project"], ours["path"] or "/")
             if request.method == "POST" and _SERVERS.fullmatch(path):
                 creates.check(request, request.environ["nova.context"])
@@ -94,16 +98,28 @@ class Placeable:
         return route.handler(request, context, **variables)
 
     def _capabilities(self, request: webob.Request, context: Any) -> webob.Response:
-        if self._extensions:
-            # So that no client takes an outage for a cloud without the feature.
-            ledger.call(context, ledger_calls.Ping())
-            scheduler.call(context, scheduler_calls.Ping(), quick=True)
+        capabilities = [one.capability for one in self._extensions]
+        try:
+            if capabilities:
+                # So that no client takes an outage for a cloud without the feature.
+                ledger.call(context, ledger_calls.Ping())
+                scheduler.call(context, scheduler_calls.Ping(), quick=True)
+        except errors.Error as error:
+            # Claims can still be read, renewed and deleted without a scheduler.
+            error.fields["capabilities"] = capabilities
+            raise
         return http.respond(
             {
-                "capabilities": [one.capability for one in self._extensions],
+                "capabilities": capabilities,
                 "limits": {name: CONF.placeable[name] for name in _LIMITS},
             }
         )
+
+
+def _misplaced() -> errors.Error:
+    message = "The placeable filter must come after keystonecontext in api-paste.ini."
+    LOG.error(message)
+    return errors.Error(503, "misconfigured", message)
 
 
 def _load(names: list[str]) -> list[type[Extension]]:

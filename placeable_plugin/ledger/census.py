@@ -5,6 +5,7 @@ import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy import orm
 
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.ledger import floors, held, suspension, tables, transaction
@@ -82,7 +83,7 @@ def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
 
 
 def _count_events(
-    session: sa.orm.Session, now: datetime.datetime
+    session: orm.Session, now: datetime.datetime
 ) -> list[calls.EventCount]:
     stage = _events.c.details["stage"].as_string().label("stage")
     return [
