@@ -26,7 +26,7 @@ from placeable_plugin.scheduler.snapshot import Cloud
 LOG = logging.getLogger(__name__)
 
 #: A hold that is refused this often, yet still reads as available, is given up.
-_STRIKES = 3
+_STRIKES = 8
 #: After this many passes every hold is, so that a request ends whatever happens.
 _PASSES = 64
 #: The holds' nodes that a first pass looks at, beyond one for each server.
@@ -146,7 +146,9 @@ class Create:
         if len(offers) < shape.count or places <= self._passed_over:
             return None
         nodes = list(dict.fromkeys(offer.hold.node for offer in offers))
-        if shape.affinity.preferred or places & self._passed_over:
+        # A multi-create that runs out of holds in sight has to undo all its work.
+        undone = shape.count > 1 and self._passes
+        if undone or shape.affinity.preferred or places & self._passed_over:
             return set(nodes)
         return set(nodes[: shape.count + _SPARE_NODES])
 

@@ -62,7 +62,8 @@ class Steering:
         self._cloud, self._request, self._shape = cloud, request, shape
         self._offers, self._aim, self._own = offers, aim, own
         self._turn = {offer.hold.id: turn for turn, offer in enumerate(offers)}
-        #: The best hold out of sight. A worse one must wait for a pass that sees it.
+        #: The best hold that is out of sight, or lost to a rival who may yet give
+        #: it back. A worse one must wait for another pass.
         self._horizon: tuple[float, ...] = next(
             (o.rank for o in offers if aim is not None and o.hold.node not in aim),
             _NO_HOLD,
@@ -131,6 +132,7 @@ class Steering:
         if self._aim is not None and not (offers and node in self._aim):
             return False
         if not self.claiming.claim(self._entitlement, server, request, offers, put):
+            self._horizon = min(self._horizon, rank)
             return False
         self._neighbours.add(self._shape.project_id, node, self._shape.tags)
         return True
@@ -148,7 +150,9 @@ class Steering:
         if aim and request.first_build and not request.choice.named:
             recent = self._cloud.recent_providers(request.context, aim)
             self._near = [*aim, *shortlist.alternates(recent, Demand(query), but=aim)]
-        self._snapshot = self._cloud.snapshot(request.context, only=self._near)
+        self._snapshot = self._cloud.snapshot(
+            request.context, only=self._near, with_nodes=aim is not None
+        )
         self._entitlement = Entitlement(
             self._snapshot.providers, self._offers, self._own
         )

@@ -16,6 +16,7 @@ from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, booked
 from placeable_plugin.scheduler import health, replacing
+from placeable_plugin.scheduler.leaks import Leaks
 from placeable_plugin.scheduler.notifications import Notifications
 from placeable_plugin.scheduler.snapshot import Cloud
 from placeable_plugin.scheduler.trimming import Trimming
@@ -30,6 +31,7 @@ class Upkeep:
     def __init__(self, cloud: Cloud, servicegroup: Any) -> None:
         self._cloud = cloud
         self._health = health.Health(servicegroup)
+        self._leaks = Leaks(cloud.host_manager)
         self._trimming = Trimming()
         self._notifications = Notifications()
         self.watch = self._trimming.watch
@@ -52,6 +54,7 @@ class Upkeep:
             return
         self._notifications.send(context, swept.unsent)
         steps: list[Callable[[Any, calls.Swept], None]] = [
+            self._leaks.run,
             self._tend_nodes,
             self._end_drains,
             self._trimming.run,

@@ -113,6 +113,13 @@ class TestBestFit(holding.HoldTestCase):
         self.assert_counts(explicit, available=1)
 
 
+class TestWeighers(holding.HoldTestCase):
+    def test_weighers_see_held_room_as_used(self):
+        self.nodes("16:32768:100", "8:16384:100")
+        self.book(self.p, shape(12, 24))
+        self.assertEqual("node-2", self.host_of(self.create(self.q, self.size(1, 1))))
+
+
 class TestProviders(holding.HoldTestCase):
     def test_a_gpu_hold_keeps_its_own_device_for_a_server_that_asks_for_one(self):
         self.nodes("8:16384:100")
