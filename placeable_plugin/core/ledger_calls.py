@@ -62,6 +62,8 @@ class ListClaims(Call[list[Claim]]):
     marker: str | None = None
     with_holds: bool = True
     hold_id: str | None = None
+    #: Whether to include drains, which describe other projects' servers.
+    drains: bool = True
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,8 @@ class ListEvents(Call[list[Event]]):
     claim_id: str | None = None
     server_id: str | None = None
     marker: str | None = None
+    #: Whether to include the events of drains.
+    drains: bool = True
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ def of_projects(session: orm.Session, projects: Collection[str]) -> list[Claim]:
 
 def list_claims(context: Any, call: calls.ListClaims) -> list[Claim]:
     scope = [] if call.project_id is None else [_claims.c.project_id == call.project_id]
+    if not call.drains:
+        scope.append(_claims.c.drain_host.is_(None))
     query = SELECT.where(~_claims.c.deleted, *scope)
     if call.id is not None:
         query = query.where(_claims.c.uuid == call.id)

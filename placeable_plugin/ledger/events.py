@@ -17,6 +17,9 @@ EXPIRING = "expiring"
 
 _events = tables.events
 _INSERT = _events.insert().values(at=tables.Now(), notify_at=tables.Now())
+_OF_A_DRAIN = sa.exists().where(
+    tables.claims.c.uuid == _events.c.claim_id, tables.claims.c.drain_host.is_not(None)
+)
 #: How long a scheduler has to send the events that it took.
 _LEASE = datetime.timedelta(seconds=60)
 _BATCH = 1000
@@ -45,6 +48,8 @@ def record_events(context: Any, call: calls.RecordEvents) -> None:
 
 def list_events(context: Any, call: calls.ListEvents) -> list[Event]:
     scope = [] if call.project_id is None else [_events.c.project_id == call.project_id]
+    if not call.drains:
+        scope.append(~_OF_A_DRAIN)
     query = sa.select(_events).where(_events.c.type != EXPIRING, *scope)
     for column in ("claim_id", "server_id"):
         if (value := getattr(call, column)) is not None:

@@ -112,6 +112,10 @@ class Books:
         return holds
 
     @property
+    def has_floors(self):
+        return any(self.limits.values())
+
+    @property
     def bindings(self):
         return {(hold.id, hold.server) for hold in self.holds.values() if hold.server}
 
@@ -129,21 +133,22 @@ class Books:
         mine += [hold.held for hold in self.holds.values() if hold.project == project]
         return sum(of_class(amounts, name) for amounts in mine)
 
-    def floor(self, project, dimension):
-        limit = sum(
+    def limit(self, project, dimension):
+        return sum(
             limits.get(dimension, 0)
             for claim, limits in self.limits.items()
             if self.claims[claim] == project
         )
-        return max(0, limit - self.has(project, DIMENSIONS[dimension]))
+
+    def floor(self, project, dimension):
+        has = self.has(project, DIMENSIONS[dimension])
+        return max(0, self.limit(project, dimension) - has)
 
     def commitment(self, project, dimension):
         return self.has(project, DIMENSIONS[dimension]) + self.floor(project, dimension)
 
     def spare(self, dimension):
-        """Total room less all floors, or None while no claim has limits."""
-        if not any(self.limits.values()):
-            return None
+        """Total room less all floors."""
         total = sum(
             self.room((provider, name))
             for provider, name in self.capacity

@@ -74,12 +74,12 @@ class Cloud(stateful.RuleBasedStateMachine):
             assert hold not in dict(before.bindings), "a hold changed servers"
         servers = [server for _, server in after.bindings]
         assert len(servers) == len(set(servers)), "a server has two holds"
-        for dimension in books.DIMENSIONS if new_work else ():
+        for dimension in books.DIMENSIONS if new_work and after.has_floors else ():
             if any(
                 after.commitment(p, dimension) > before.commitment(p, dimension)
                 for p in PROJECTS
             ):
-                assert (after.spare(dimension) or 0) >= 0, "floors are not covered"
+                assert after.spare(dimension) >= 0, "floors are not covered"
         self._check_claims()
         self._check_snapshot()
         return True
@@ -120,9 +120,8 @@ class Cloud(stateful.RuleBasedStateMachine):
     def floors_bar(self, project, amounts):
         """Whether floors could be the reason to refuse a project these amounts."""
         now = self.now
-        return any(
-            now.spare(dimension) is not None
-            and books.of_class(amounts, name)
+        return now.has_floors and any(
+            books.of_class(amounts, name)
             > now.floor(project, dimension) + max(0, now.spare(dimension))
             for dimension, name in books.DIMENSIONS.items()
         )

@@ -188,6 +188,9 @@ class ServerRules(Cloud):
         server.node = None
 
     def _confirm(self, server, choice):
+        if choice % 3 == 0 and (free := self.now.room((server.node, "VCPU"))) > 0:
+            # A neighbour takes the room that the hold would need in order to follow.
+            self.create("b", {**SIZES[0], "VCPU": free}, self.nodes.index(server.node))
         hold = self.now.hold_of(server.id)
         assert self._put(server, NOTHING, server.migration), "a confirm was refused"
         server.migration = server.source = None

@@ -133,6 +133,29 @@ class TestGuard(GuardTestCase):
         self.assert_done(self.cloud.put(self.server, "a", self.cpus(2)))
         self.assertEqual(["available"], self.states(claim))
 
+    def test_a_hold_follows_only_where_there_is_room_for_all_of_it(self):
+        claim = self.cloud.book("a", self.cpus(4))
+        self.consume(claim, self.cpus(1))
+        self.move(self.cpus(1), self.cpus(1, self.other))
+        self.assertEqual(self.other, self.cloud.show(claim).holds[0].node)
+        self.assert_done(self.cloud.put(new_id(), "b", self.cpus(1)))
+        self.move(self.cpus(1, self.other), self.cpus(1))
+        (hold,) = self.cloud.show(claim).holds
+        self.assertEqual(("available", self.other), (hold.state, hold.node))
+
+    def test_a_spread_hold_does_not_follow_onto_its_siblings_node(self):
+        claim = self.cloud.write_claim(
+            self.cloud.book("a").id,
+            "a",
+            shapes=[shape({"VCPU": 1}, count=2, spread=True)],
+            placed=[
+                calls.Placed(0, n, self.cpus(1, n)) for n in (self.node, self.other)
+            ],
+        ).claim
+        self.consume(claim, self.cpus(1))
+        self.move(self.cpus(1), self.cpus(1, self.other))
+        self.assertEqual(claim.holds, self.cloud.show(claim).holds)
+
     def test_a_hold_left_behind_never_overbooks_shared_storage(self):
         storage = self.cloud.provider(DISK_GB=10)
         self.cloud.share(storage, self.node, self.other)

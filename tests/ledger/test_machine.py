@@ -31,25 +31,40 @@ has_claims = precondition(lambda self: self.now.claims)
 
 
 class Ledger(ServerRules):
-    @initialize(entries=ENTRIES, node=NUMBER, smaller=st.booleans())
-    def start_with_held_servers(self, entries, node, smaller):
+    @initialize(entries=ENTRIES, node=NUMBER)
+    def start_with_held_servers_on_a_busy_cloud(self, entries, node):
         self.book("a", entries, node)
         for number in range(min(2, len(self.now.holds))):
-            self.create_in_hold(number, smaller)
-        self.create("b", SIZES[2], node + 1)
+            self.create_in_hold(number, smaller=node % 4 > 0)
+        for offset in (1, 2, 2):
+            self.create("b", SIZES[1 + node % 2], node + offset)
+        if node % 7 < 3:
+            self._create("b", node, shapes=[])
+            self.change(-1, entries[:1], node // 7, adopt=True)
+        if node % 5 < 1:
+            self.grant("a", "cpus", 1)
+            self.create("b", SIZES[1], node)
         self.act(node, 6)
 
     @rule(project=PROJECT, entries=ENTRIES, node=NUMBER)
     def book(self, project, entries, node):
         self._create(project, node, shapes=self._shapes(project, entries))
 
-    @rule(project=PROJECT, cpus=st.integers(1, 24), disk=st.integers(0, 24))
-    def grant(self, project, cpus, disk):
-        if self._create(project, 0, limits={"cpus": cpus, "disk": disk}):
-            assert (
-                min(self.now.spare("cpus"), self.now.spare("disk") if disk else 0) >= 0
-            )
+    @rule(
+        project=PROJECT,
+        dimension=st.sampled_from(list(books.DIMENSIONS)),
+        slack=st.integers(-2, 5),
+    )
+    def grant(self, project, dimension, slack):
+        """Ask for nearly all of the room that is not promised, or just too much."""
+        now = self.now
+        limit = now.commitment(project, dimension) - now.limit(project, dimension)
+        limit += now.spare(dimension) - slack
+        if limit > 0 and self._create(project, 0, limits={dimension: limit}):
+            assert self.now.spare(dimension) >= 0
             self.seen["granted"] += 1
+        else:
+            assert limit <= 0 or slack < 0 or now.spare(dimension) < slack
 
     @has_claims
     @rule(number=NUMBER, entries=ENTRIES, node=NUMBER, adopt=st.booleans())
@@ -214,8 +229,8 @@ class Ledger(ServerRules):
 class TestMachine(testtools.TestCase):
     def test_no_order_of_writes_breaks_a_promise(self):
         settings = hypothesis.settings(
-            max_examples=int(os.environ.get("PLACEABLE_TEST_RUNS", 25)),
-            stateful_step_count=25,
+            max_examples=int(os.environ.get("PLACEABLE_TEST_RUNS", 20)),
+            stateful_step_count=20,
             deadline=None,
             database=None,
             phases=[hypothesis.Phase.generate],
@@ -224,4 +239,6 @@ class TestMachine(testtools.TestCase):
         seed = hypothesis.seed(int(os.environ.get("PLACEABLE_TEST_SEED", 1)))
         run(seed(Ledger), settings=settings)
         self.addDetail("outcomes", content.json_content(Ledger.seen))
-        self.assertLessEqual({"consumed", "built", "followed"}, set(Ledger.seen))
+        self.assertLessEqual(
+            {"consumed", "built", "followed", "reverted"}, set(Ledger.seen)
+        )

@@ -35,6 +35,7 @@ def index(request: webob.Request, context: Any) -> webob.Response:
             state=None if state == "all" else state,
             limit=listing.limit,
             marker=listing.marker,
+            drains=policy.allows(context, "drain"),
         ),
     )
     return listing.respond("claims", _views(context, claims))
@@ -76,6 +77,7 @@ def events(request: webob.Request, context: Any) -> webob.Response:
             listing.query.get("claim_id"),
             listing.query.get("server_id"),
             listing.marker,
+            drains=policy.allows(context, "drain"),
         ),
     )
     return listing.respond("events", list(map(views.event, found)))
@@ -88,7 +90,11 @@ def _find(context: Any, claim_id: str, rule: str, *, with_holds: bool = False) -
         found = ledger.call(
             context,
             calls.ListClaims(
-                scope, claim_id.lower(), state=None, with_holds=with_holds
+                scope,
+                claim_id.lower(),
+                state=None,
+                with_holds=with_holds,
+                drains=policy.allows(context, "drain"),
             ),
         )
     if not found:
