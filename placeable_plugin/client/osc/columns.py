@@ -23,6 +23,16 @@ class Column(columns.FormattableColumn[Any]):
         return "" if value is None else self._render(value)
 
 
+class Bar(Column):
+    """Sorts by free room."""
+
+    def __init__(self, room: Mapping[str, int]) -> None:
+        super().__init__(room, bar)
+
+    def __lt__(self, other: Any) -> bool:
+        return self.machine_readable()["free"] < other.machine_readable()["free"]
+
+
 def pairs(value: Any) -> str:
     if not isinstance(value, Mapping):
         return str(value)

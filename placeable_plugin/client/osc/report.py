@@ -13,7 +13,7 @@ _RESOURCES = {"CPUs": "cpus", "Memory": "memory", "Disk": "disk"}
 
 
 def _bar(resource: str, node: Node) -> columns.Column:
-    return columns.Column(node[resource], columns.bar)
+    return columns.Bar(node[resource])
 
 
 def _amount(resource: str, part: str, node: Node) -> int:
