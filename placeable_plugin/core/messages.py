@@ -50,7 +50,7 @@ def sentence(
         why = _why(refusal)
     elif holdable:
         why = (
-            "of where the scheduler would put the members before it; "
+            "the scheduler, placing the largest first, would leave it no node; "
             "book the set as a claim, which does fit"
         )
     elif blocked_by_holds:

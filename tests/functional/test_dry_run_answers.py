@@ -1,6 +1,7 @@
 """The fields of a dry run's answer, and who may see them."""
 
-from tests.functional import asking
+from placeable_plugin.sandbox import accounts
+from tests.functional import asking, test_claim_limits
 from tests.functional.asking import node
 from tests.functional.plugin import GB, shape
 
@@ -55,6 +56,15 @@ class TestStages(asking.AskingTestCase):
             self.assertIn(advice, answer["message"])
             self.assertIn(flavor, answer["message"])
             self.assert_create_fails_alike(answer, flavor)
+
+    def test_a_create_of_several_servers_or_on_a_named_host_is_explained_too(self):
+        self.nodes(node("a", 8, 4), node("b", 8, 1))
+        flavor = self.size(1, 3)
+        answer = self.assert_refused({"flavor": flavor, "count": 2}, transient=True)
+        self.assert_create_fails_alike(answer, flavor, min_count=2)
+        for where in {"host": "b"}, {"availability_zone": "nova:b"}:
+            fault = self.refused(self.admin, flavor, **where)
+            self.assertIn("stage=sufficient_idle_memory transient=false", fault)
 
     def test_the_stage_is_the_one_that_empties_the_list(self):
         self.nodes(
@@ -185,6 +195,32 @@ class TestQuota(asking.AskingTestCase):
         self.limit(instances=3)
         self.assert_refused(*shapes, holdable=False)
         self.assert_error(self.post_claim(self.tenant_a, *shapes), 403)
+
+
+class TestUnifiedLimits(asking.AskingTestCase):
+    options = test_claim_limits.TestUnifiedLimits.options
+
+    def test_a_limit_on_any_class_refuses_dry_run_and_create_alike(self):
+        self.nodes("8:16384:100")
+        identity = self.admin.identity
+        limit = {
+            "service_id": accounts.fixed_id("service", "compute"),
+            "region_id": accounts.REGION,
+            "resource_name": "class:CUSTOM_SEAT",
+            "default_limit": 2,
+        }
+        made = identity.post("/registered_limits", {"registered_limits": [limit]})
+        (limit,) = made.ok()["registered_limits"]
+        self.addCleanup(identity.delete, f"/registered_limits/{limit['id']}")
+        self.add_provider("seats", "node-1", CUSTOM_SEAT=8)
+        flavor = self.flavor(1, 1, 1, {"resources:CUSTOM_SEAT": "1"})
+        self.assert_fits({"flavor": flavor, "count": 2})
+        self.assert_refused(
+            {"flavor": flavor, "count": 3}, cause="quota", check="CUSTOM_SEAT", shape=2
+        )
+        create = self.post_server(self.tenant_a, flavor, min_count=3)
+        self.assertEqual(403, create.status)
+        self.assertIn("CUSTOM_SEAT", create.text)
 
 
 class TestWhoSeesWhat(asking.AskingTestCase):

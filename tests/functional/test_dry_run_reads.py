@@ -17,6 +17,8 @@ PINNED = {
     "tags": _PLAIN | {"nova_cell1": 5},
     "group": _PLAIN | {"nova_api": 9, "nova_cell1": 6},
 }
+_YET_TO_REPORT = """SELECT 1 FROM services WHERE report_count = 0
+    AND `binary` IN ('nova-conductor', 'nova-scheduler')"""
 _NO_DATA = re.compile(r"SELECT 1$|COMMIT|ROLLBACK|SET |SHOW |SELECT (@@|\w+\(\)$)")
 
 
@@ -58,6 +60,8 @@ class TestReads(asking.AskingTestCase):
         return dict(collections.Counter(user.partition("[")[0] for user, _ in sent))
 
     def test_reads_grow_with_neither_tags_nor_members_nor_other_projects(self):
+        # Each service reports once soon after it starts, whatever the interval.
+        self.wait_for(lambda: not self.sandbox.sql("nova_cell1", _YET_TO_REPORT))
         counts = []
         for scale in 1, 25:
             tags = [f"tag-{number}" for number in range(scale)]
