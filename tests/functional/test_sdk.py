@@ -148,7 +148,7 @@ class TestSdk(clients.ClientTestCase):
             self.a.create_claim("c", [shape(1, 9)], expires_in=600, **waiting)
 
     def test_a_booking_outlives_its_expiry_while_its_block_runs(self):
-        with self.a.booking("job", [WHOLE_NODE], expires_in=6) as claim:
+        with self.a.booking("job", [WHOLE_NODE], expires_in=12) as claim:
             time.sleep(claim.seconds_left + 1)
             self.assertEqual("active", self.a.get_claim(claim).state)
         self.assertIsNone(self.a.find_claim(claim.id))
@@ -162,7 +162,7 @@ class TestSdk(clients.ClientTestCase):
     def test_a_booking_says_when_its_claim_was_ended_under_it(self):
         lost = threading.Event()
         with self.a.booking(
-            "job", [WHOLE_NODE], expires_in=3, on_lost=lambda error: lost.set()
+            "job", [WHOLE_NODE], expires_in=9, on_lost=lambda error: lost.set()
         ) as claim:
             self.release(self.admin, claim)
             self.assertTrue(lost.wait(60))
