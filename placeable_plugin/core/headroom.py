@@ -2,12 +2,13 @@
 
 import bisect
 import collections
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from placeable_plugin.core import resources
+from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.ledger_calls import Floors
 from placeable_plugin.core.resources import Amounts
-from placeable_plugin.core.room import Room
+from placeable_plugin.core.room import Provider, Providers, Room
 
 
 def copies(room: Room, amounts: Amounts) -> int:
@@ -29,14 +30,60 @@ def charge(room: Room, amounts: Amounts, times: int) -> None:
     )
 
 
-def pooled(room: Room, nodes: Iterable[str], size: Mapping[str, int]) -> int:
-    """How many would fit if all of these nodes' room were in one place."""
-    serving = {p.uuid: p for node in nodes for p in room.providers.serving(node)}
-    free: dict[str, int] = collections.defaultdict(int)
-    for provider in serving.values():
-        for name, inventory in provider.inventories.items():
-            free[name] += max(0, inventory.room)
-    return min((free[name] // amount for name, amount in size.items()), default=0)
+class Pools:
+    """Sums of free room. Nodes that are built alike are judged once."""
+
+    def __init__(self, providers: Providers, nodes: Iterable[str]) -> None:
+        self._room = Room(providers)
+        #: By resource class, then provider.
+        self._free: dict[str, dict[str, int]] = collections.defaultdict(dict)
+        for provider in providers.by_uuid.values():
+            for name, inventory in provider.inventories.items():
+                self._free[name][provider.uuid] = max(0, inventory.room)
+        self._sharing = {provider.uuid for provider in providers.sharing}
+        self._others: dict[str, set[str]] = {}
+        kinds = collections.defaultdict(list)
+        for node in nodes:
+            serving = providers.serving(node)
+            if len(serving) > 1:
+                self._others[node] = {provider.uuid for provider in serving}
+            kinds[tuple(_build(p, p.uuid == node) for p in serving)].append(node)
+        self._kinds = list(kinds.values())
+
+    def able(self, demand: Demand) -> set[str]:
+        """The nodes that could serve a demand if they were empty."""
+        return {
+            node
+            for alike in self._kinds
+            if not demand.drop(self._room, alike[0], empty=True)
+            for node in alike
+        }
+
+    def alone(self, node: str, found: list[Candidate]) -> int | None:
+        """How many fit on a node, if they use only room that no other node can."""
+        amounts = found[0].amounts
+        if len(found) > 1 or len(amounts) > 1 or node in self._sharing:
+            return None
+        free = self._free
+        return min([free[name][node] // n for name, n in amounts[node].items()])
+
+    def count(self, nodes: set[str], size: Mapping[str, int]) -> int:
+        """How many would fit if all of these nodes' room were in one place."""
+        serving = nodes.union(*(self._others[n] for n in nodes & self._others.keys()))
+        return min(
+            sum(free for uuid, free in self._free[name].items() if uuid in serving)
+            // amount
+            for name, amount in size.items()
+        )
+
+
+def _build(provider: Provider, is_root: bool) -> Hashable:
+    """All that decides what an empty provider can serve."""
+    inventories = frozenset(
+        (name, one.capacity, one.min_unit, one.max_unit, one.step_size)
+        for name, one in provider.inventories.items()
+    )
+    return is_root, provider.traits, provider.aggregates, inventories
 
 
 def within_floors(

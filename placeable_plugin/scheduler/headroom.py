@@ -21,7 +21,7 @@ from placeable_plugin.scheduler import asks
 from placeable_plugin.scheduler.asks import Ask
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
-from placeable_plugin.scheduler.verdicts import Verdicts
+from placeable_plugin.scheduler.verdicts import Taking, Verdicts
 
 LOG = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ class _Counter:
         self._snapshot = snapshot
         self._floors = floors
         self._verdicts = Verdicts(snapshot)
+        self._pools = headroom.Pools(snapshot.providers, snapshot.states)
         self._hardware = functools.cache(self._describe_hardware)
 
     def count(self, shape: Shape) -> calls.Headroom:
@@ -53,35 +54,27 @@ class _Counter:
 
         walk = Walks(self._snapshot, [ask]).for_booking()
         passing = self._verdicts.passing(ask)
-        nodes = [node for node in walk.hosts.names if node in passing]
-        eligible = [
-            node
-            for node in nodes
-            if node in ask.candidates
-            or not ask.demand.drop(walk.room, node, empty=True)
-        ]
-        size = ask.demand.size
-        fits = self._fill(walk, ask, [n for n in nodes if n in ask.candidates])
-        pooled = max(fits, headroom.pooled(walk.room, eligible, size))
+        nodes = [n for n in walk.hosts.names if n in passing and n in ask.candidates]
+        fits, size = self._fill(walk, ask, nodes), ask.demand.size
+        eligible = passing & self._pools.able(ask.demand)
+        pooled = max(fits, self._pools.count(eligible, size))
         pooled = headroom.within_floors(pooled, self._floors, shape.project_id, size)
         return calls.Headroom(min(fits, pooled), pooled)
 
     def _fill(self, walk: Walk, ask: Ask, nodes: list[str]) -> int:
-        fitting = self._verdicts.fitting(ask)
+        fitting, taking = self._verdicts.fitting(ask), self._verdicts.taking(ask)
         fitted: dict[Hashable, int] = {}
         total = 0
         for node in nodes:
-            found = ask.candidates[node]
-            if len(found) > 1 or len(found[0].amounts) > 1:
+            most = self._pools.alone(node, ask.candidates[node])
+            if most is None:
                 total += (
                     _walk_node(walk, ask, node)
                     if fitting.needed
-                    else self._share(walk, ask, node)
+                    else _share(walk, ask, node, taking)
                 )
                 continue
-            # Nothing else draws on this node's room, so nothing need be charged.
-            most = headroom.copies(walk.room, found[0].amounts)
-            most = self._verdicts.taking(ask, node, most)
+            most = taking(node, most)
             if most and fitting.needed:
                 key = (self._hardware(node), most) if fitting.by_hardware else node
                 if key not in fitted:
@@ -90,16 +83,6 @@ class _Counter:
             total += most
         return total
 
-    def _share(self, walk: Walk, ask: Ask, node: str) -> int:
-        """Fill a node whose candidates overlap with each other or other nodes'."""
-        taken = 0
-        for candidate in ask.candidates[node]:
-            room_for = headroom.copies(walk.room, candidate.amounts)
-            more = self._verdicts.taking(ask, node, taken + room_for) - taken
-            headroom.charge(walk.room, candidate.amounts, more)
-            taken += more
-        return taken
-
     def _describe_hardware(self, node: str) -> str:
         """Equal for nodes that the NUMA and PCI filters cannot tell apart."""
         state = self._verdicts.states[node]
@@ -107,6 +90,17 @@ class _Counter:
         pools = state.pci_stats and state.pci_stats.pools
         ratios = state.cpu_allocation_ratio, state.ram_allocation_ratio
         return repr((cells, pools, ratios))
+
+
+def _share(walk: Walk, ask: Ask, node: str, taking: Taking) -> int:
+    """Fill a node whose candidates overlap with each other or with other nodes'."""
+    taken = 0
+    for candidate in ask.candidates[node]:
+        room_for = headroom.copies(walk.room, candidate.amounts)
+        more = taking(node, taken + room_for) - taken
+        headroom.charge(walk.room, candidate.amounts, more)
+        taken += more
+    return taken
 
 
 def _walk_node(walk: Walk, ask: Ask, node: str) -> int:

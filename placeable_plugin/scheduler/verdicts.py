@@ -7,7 +7,7 @@ other filter, even a subclass of one of them, is run for each flavor.
 import collections
 import copy
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from nova.scheduler import filters
@@ -50,6 +50,9 @@ _SCOPES = {
 #: What a server changes in a host's state, where an extra spec could name it.
 _CHARGED = ("free_ram_mb", "free_disk_mb", "vcpus_used", "num_instances")
 
+#: How many of so many servers a passing node takes before a filter drops it.
+Taking = Callable[[str, int], int]
+
 
 class Fitting(NamedTuple):
     """The filters that must see each member in turn, as they fit it to a host."""
@@ -80,8 +83,9 @@ class Verdicts:
             self.states[node] = state
         self._passing: dict[_Rule, set[str]] = {}
         #: How many servers a node is known to take, and whether it takes no more.
-        self._taking: dict[tuple[_Rule, str], tuple[int, bool]] = {}
-        self._rules = functools.cache(self._find_rules)
+        self._taking: dict[_Rule, dict[str, tuple[int, bool]]] = (
+            collections.defaultdict(dict)
+        )
 
     def passing(self, ask: Ask) -> set[str]:
         """The nodes that every filter but the fitting ones passes now."""
@@ -96,17 +100,20 @@ class Verdicts:
             nodes &= self._passing[rule]
         return nodes
 
-    def taking(self, ask: Ask, node: str, wanted: int) -> int:
-        """How many of ``wanted`` servers a passing node takes before it is dropped."""
-        for rule in self._rules(ask):
-            if rule.counts:
-                known, full = self._taking.get((rule, node), (1, False))
+    def taking(self, ask: Ask) -> Taking:
+        counting = [(r, self._taking[r]) for r in self._rules(ask) if r.counts]
+
+        def takes(node: str, wanted: int) -> int:
+            for rule, by_node in counting:
+                known, full = by_node.get(node, (1, False))
                 if known < wanted and not full:
                     passes = functools.partial(self._passes_with, rule, ask, node)
                     known = headroom.first_false(wanted, passes)
-                    self._taking[rule, node] = known, known < wanted
+                    by_node[node] = known, known < wanted
                 wanted = min(wanted, known)
-        return wanted
+            return wanted
+
+        return takes
 
     def fitting(self, ask: Ask) -> Fitting:
         spec = ask.spec
@@ -120,7 +127,7 @@ class Verdicts:
         )
         return Fitting(bool(fitters) and (wants or not known), known)
 
-    def _find_rules(self, ask: Ask) -> list[_Rule]:
+    def _rules(self, ask: Ask) -> list[_Rule]:
         enabled = self._snapshot.host_manager.enabled_filters
         return [_rule(one, ask) for one in enabled if not _fits(one)]
 
