@@ -37,6 +37,7 @@ class Drain:
             ):
                 instance = by_uuid[spec.instance_uuid]
                 spec.ensure_project_and_user_id(instance)
+                spec.flavor = instance.flavor  # As Nova sets it for a move.
                 spec.requested_resources = []
                 if "pci_requests" in spec and spec.pci_requests:
                     spec.generate_request_groups_from_pci_requests()

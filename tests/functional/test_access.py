@@ -172,9 +172,15 @@ class TestCapabilities(plugin.PluginTestCase):
 class TestOutagesOnServers(plugin.PluginTestCase):
     backend = "servers"
 
+    def held_metrics(self):
+        lines = self.admin.compute.get(f"{ROOT}/metrics").text.splitlines()
+        self.assertIn("placeable_claims 1.0", lines)
+        return [line for line in lines if "held" in line or 'window="1h"' in line]
+
     def test_a_part_that_is_down_is_a_503_and_never_a_missing_feature(self):
         self.nodes("1x4:8192:100")
         claim = self.book(self.tenant_a, shape(1, 1))
+        before = self.held_metrics()
         self.sandbox.kill("placement")
         for path in ("", "/resources", "/headroom", "/metrics"):
             answer = self.admin.compute.get(ROOT + path)
@@ -185,8 +191,10 @@ class TestOutagesOnServers(plugin.PluginTestCase):
         answer = self.tenant_a.compute.get(ROOT)
         error = self.assert_error(answer, 503, capabilities=CAPABILITIES)
         self.assertIn("scheduler", error["message"])
-        self.release(self.tenant_a, claim)
+        self.assert_counts(claim, available=1)
         self.sandbox.start("scheduler")
+        # No worker that saw the booking is left, but for the API.
+        self.assertEqual(before, self.held_metrics())
         self.assertEqual(
             CAPABILITIES, self.reader.compute.get(ROOT).ok()["capabilities"]
         )

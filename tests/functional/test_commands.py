@@ -1,8 +1,11 @@
 """``placeable-manage`` and ``placeable-status``."""
 
 import json
+import pathlib
 import subprocess
 import sys
+
+import fixtures
 
 from tests.functional import plugin
 from tests.functional.plugin import ROOT, shape
@@ -95,6 +98,18 @@ class TestCommands(plugin.PluginTestCase):
             )
             checks = json.loads(done.stdout)["checks"]
             self.assertEqual(expected, [check["check"] for check in checks])
+
+    def test_status_warns_of_an_unknown_version(self):
+        found_first = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
+        record = found_first / "openstack_placement-99.0.0.dist-info"
+        record.mkdir()
+        (record / "METADATA").write_text("Name: openstack-placement\nVersion: 99.0.0\n")
+        self.nodes()
+        self.useFixture(fixtures.EnvironmentVariable("PYTHONPATH", str(found_first)))
+        done = self.run_without(
+            "nova", "status", "placement.conf", "upgrade", "check", "--json", status=1
+        )
+        self.assertIn("not 99.0.0", done.stdout)
 
     def test_status_names_what_a_host_lacks(self):
         done = self.run_without(
