@@ -39,10 +39,12 @@ class Neighbours:
         return any(self._counts[project, node, tag] for tag in tags)
 
     def broken_rule(self, project: str, node: str, affinity: Affinity) -> str | None:
-        if self.any_of(project, node, affinity.require_without_tag):
-            return "require_without_tag"
-        if not all(self._counts[project, node, t] for t in affinity.require_with_tag):
-            return "require_with_tag"
+        for tag in affinity.require_without_tag:
+            if (project, node, tag) in self._counts:
+                return "require_without_tag"
+        for tag in affinity.require_with_tag:
+            if (project, node, tag) not in self._counts:
+                return "require_with_tag"
         return None
 
     def score(self, project: str, node: str, affinity: Affinity) -> int:

@@ -6,7 +6,7 @@ combine: all of the resources come from a node's root provider.
 """
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib import parse
@@ -25,6 +25,28 @@ class Candidate(NamedTuple):
     amounts: Amounts
     #: The providers that serve each request group.
     mappings: dict[str, list[str]]
+
+
+class AtRoots(Mapping[str, list[Candidate]]):
+    """One candidate for each node, all from its root, made only when it is wanted."""
+
+    def __init__(self, size: Size, nodes: Iterable[str]) -> None:
+        self.size = size
+        self.nodes = dict.fromkeys(nodes)
+
+    def __getitem__(self, node: str) -> list[Candidate]:
+        if node not in self.nodes:
+            raise KeyError(node)
+        return [Candidate({node: self.size}, {"": [node]})]
+
+    def __contains__(self, node: object) -> bool:
+        return node in self.nodes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.nodes)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
 
 
 @dataclass
@@ -84,33 +106,35 @@ class Demand:
 
     def plain_candidates(
         self, providers: Providers, nodes: Iterable[str]
-    ) -> dict[str, list[Candidate]] | None:
+    ) -> AtRoots | None:
         """Placement's answer for these nodes, or None if it must be asked."""
-        if self._groups or not self._understood:
-            return None
         size = self._main.size
-        found = {}
-        for node in nodes:
-            serving = providers.serving(node)
-            if len(serving) > 1 and any(
-                p.uuid != node and not size.keys().isdisjoint(p.inventories)
-                for p in serving
-            ):
-                return None
-            if serving and self.plainly_takes(providers.by_uuid[node]):
-                found[node] = [Candidate({node: size}, {"": [node]})]
-        return found
-
-    def plainly_takes(self, root: Provider) -> bool:
-        for name, amount in self._main.size.items():
-            inventory = root.inventories.get(name)
-            if (
-                inventory is None
-                or inventory.used + amount > inventory.capacity
-                or not inventory.allows(amount)
-            ):
-                return False
-        return not self._barred(root, root.traits)
+        if (
+            self._groups
+            or not self._understood
+            or providers.classes_off_roots & size.keys()
+        ):
+            return None
+        roots = providers.by_uuid
+        found = [n for n in nodes if n in roots and self._main.in_tree in (None, n)]
+        for name, amount in size.items():
+            stock = providers.stock(name)
+            found = [
+                node
+                for node in found
+                if (i := stock[node]).used + amount <= i.capacity and i.allows(amount)
+            ]
+        # Most roots have the same traits and aggregates, so judge one of each kind.
+        kinds = {(p.traits, p.aggregates): p for p in map(roots.__getitem__, found)}
+        passing = {kind for kind, p in kinds.items() if not self._barred(p, p.traits)}
+        return AtRoots(
+            size,
+            (
+                node
+                for node in found
+                if (roots[node].traits, roots[node].aggregates) in passing
+            ),
+        )
 
     def drop(self, room: Room, node: str, *, empty: bool = False) -> Drop | None:
         """The first stage at which a node plainly fails.

@@ -82,13 +82,15 @@ class _Nodes:
         self._known = dict(on_holds)
         #: For each node, the latest stage that it can reach, latest first.
         ceilings = {node: drop.stage for node, drop in on_holds.items()}
+        roomy = set(walk.roomy(ask))
         for node in () if ask.holds_only else walk.hosts.names:
             if node not in ceilings:
-                ceilings[node] = (
-                    Stage.capacity_guard
-                    if node in ask.candidates and walk.fitting(ask, node)
-                    else walk.shortage(ask, node).stage
+                drop = (
+                    walk.broken_rule(ask, node)
+                    if node in roomy
+                    else walk.shortage(ask, node)
                 )
+                ceilings[node] = drop.stage if drop else Stage.capacity_guard
         self.ceilings = dict(sorted(ceilings.items(), key=lambda item: -item[1]))
 
     def drop(self, node: str) -> Drop:

@@ -81,8 +81,15 @@ def greedy(
     return Outcome(spots, None, best)
 
 
-def fits(walk: Walk, asks: Sequence[Ask], todo: list[Member]) -> bool:
-    """Whether the greedy walk succeeds, at no cost for saying why not."""
+def fits(walk: Walk, asks: Sequence[Ask], todo: list[Member], suspect: Ask) -> bool:
+    """Whether the greedy walk succeeds, at no cost for saying why not.
+
+    :param suspect: the likeliest to fail
+    """
+    # Other members only take room from it, unless they bring a tag that it needs.
+    helped = any(suspect.shape.affinity.require_with_tag & a.shape.tags for a in asks)
+    if not (helped or walk.hosts.exhaustive or any(walk.choices(suspect))):
+        return False
     for member in todo:
         ask = asks[member.entry]
         if (spot := next(walk.choices(ask), None)) is None:

@@ -1,12 +1,13 @@
 """Providers as Placement and the ledger see them, and the room on them."""
 
 import collections
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from placeable_plugin.core import resources
 from placeable_plugin.core.refusal import Drop
-from placeable_plugin.core.resources import Amounts
+from placeable_plugin.core.resources import Amounts, Size
 
 SHARING_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
@@ -57,6 +58,22 @@ class Providers:
         self._trees: dict[str, list[Provider]] = {}
         for provider in self.by_uuid.values():
             self._trees.setdefault(provider.root, []).append(provider)
+        self._stock: dict[str, dict[str, Inventory]] = {}
+
+    @functools.cached_property
+    def classes_off_roots(self) -> set[str]:
+        """The resource classes that some child or sharing provider has."""
+        children = (p for p in self.by_uuid.values() if p.uuid != p.root)
+        return {name for p in (*children, *self.sharing) for name in p.inventories}
+
+    def stock(self, resource_class: str) -> dict[str, Inventory]:
+        """Each provider's inventory of one class, for loops over every node."""
+        if resource_class not in self._stock:
+            self._stock[resource_class] = {
+                uuid: provider.inventories.get(resource_class, MISSING)
+                for uuid, provider in self.by_uuid.items()
+            }
+        return self._stock[resource_class]
 
     @property
     def roots(self) -> Iterable[str]:
@@ -125,6 +142,20 @@ class Room:
                 ):
                     short.append((provider, name))
         return short
+
+    def with_room(self, providers: list[str], size: Size) -> list[str]:
+        """Those of many providers that have no `shortages` for one size."""
+        charged = {provider for provider, _ in (*self._used, *self._held)}
+        lacking = {p for p in charged if self.shortages({p: size})}
+        for name, amount in size.items():
+            stock, held = self.providers.stock(name), not self.ignore_holds
+            providers = [
+                p
+                for p in providers
+                if (i := stock[p]).capacity - i.used - i.held * held >= amount
+                or p in charged
+            ]
+        return [provider for provider in providers if provider not in lacking]
 
     def drop(self, amounts: Amounts, credit: Amounts | None = None) -> Drop | None:
         short = self.shortages(amounts, credit)

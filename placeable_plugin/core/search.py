@@ -36,13 +36,17 @@ def search(start: Callable[[], Walk], kinds: Kinds) -> list[list[Spot]] | bool |
         return False
     # Most refused sets lack room whatever the filters say, which is cheap to show.
     passing = [_passing(walk, kinds, i, filtered=False) for i in range(len(kinds))]
-    if packing.search(_pose(walk, kinds, passing), steps=0).proven:
+    # A kind with more nodes than the set has members adds nothing to that.
+    members = sum(count for _, count in kinds)
+    scarce = [i for i, nodes in enumerate(passing) if len(nodes) <= members]
+    relaxed = _pose(walk, [kinds[i] for i in scarce], [passing[i] for i in scarce])
+    if scarce and packing.search(relaxed, steps=0).proven:
         return False
 
     passing = [_passing(walk, kinds, i, filtered=True) for i in range(len(kinds))]
     listed = [walk.listed(ask, n) for (ask, _), n in zip(kinds, passing, strict=True)]
     # A whole-list filter may judge a node otherwise once other members are placed.
-    exact = listed == passing or sum(count for _, count in kinds) == 1
+    exact = listed == passing or members == 1
     problem, steps = _pose(walk, kinds, listed), packing.STEPS
     measured = False
     for _ in range(_ROUNDS):

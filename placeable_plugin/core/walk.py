@@ -10,7 +10,7 @@ from placeable_plugin.core import resources
 from placeable_plugin.core.affinity import Neighbours
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Hold
-from placeable_plugin.core.demand import Candidate, Demand
+from placeable_plugin.core.demand import AtRoots, Candidate, Demand
 from placeable_plugin.core.refusal import Drop, Stage
 from placeable_plugin.core.room import Room
 from placeable_plugin.core.shape import Shape
@@ -169,12 +169,16 @@ class Walk:
     def open_nodes(self, ask: Ask) -> list[str]:
         """The nodes with room that nothing is yet known to drop."""
         if ask not in self._open:
-            self._open[ask] = [
-                node
-                for node in self.hosts.names
-                if node in ask.candidates and self.fitting(ask, node)
-            ]
+            self._open[ask] = self.roomy(ask)
         return self._open[ask]
+
+    def roomy(self, ask: Ask) -> list[str]:
+        """The nodes that have a candidate that fits."""
+        found = ask.candidates
+        if isinstance(found, AtRoots):
+            nodes = [node for node in self.hosts.names if node in found.nodes]
+            return self.room.with_room(nodes, found.size)
+        return [n for n in self.hosts.names if n in found and self.fitting(ask, n)]
 
     def listed(self, ask: Ask, nodes: Collection[str]) -> set[str]:
         """Which of these nodes, that pass one by one, also pass among the others."""
@@ -244,7 +248,7 @@ class Walk:
         """The tag or spread rule, if any, that keeps a member off a node."""
         shape = ask.shape
         rule = self.neighbours.broken_rule(shape.project_id, node, shape.affinity)
-        if self._shunned.any_of(shape.project_id, node, shape.tags):
+        if shape.tags and self._shunned.any_of(shape.project_id, node, shape.tags):
             rule = "require_without_tag"
         if shape.spread and node in self._spread[ask.spread_key]:
             rule = "spread"
@@ -253,7 +257,10 @@ class Walk:
         return Drop(Stage.affinity_constraints, rule)
 
     def _passes(self, ask: Ask, node: str) -> bool:
-        return not isinstance(self.verdict(ask, node), Drop)
+        # Our own rules cost far less than the filters.
+        return not (
+            self.broken_rule(ask, node) or isinstance(self.verdict(ask, node), Drop)
+        )
 
     def _offers(self, ask: Ask) -> Iterable[Offer]:
         if not ask.shape.affinity.preferred:

@@ -19,6 +19,7 @@ from placeable_plugin.scheduler import candidates
 from placeable_plugin.scheduler.nodes import Node
 from placeable_plugin.scheduler.snapshot import Snapshot
 
+_OWNER = "OWNER_NOVA"
 _HARD = {
     "affinity": "ServerGroupAffinityFilter",
     "anti-affinity": "ServerGroupAntiAffinityFilter",
@@ -72,7 +73,7 @@ def for_shapes(snapshot: Snapshot, shapes: Iterable[Shape]) -> list[Ask]:
     """One ask for each shape. Shapes that are alike share their look-ups."""
     groups: dict[str | None, Any] = {None: None}
     alike: dict[Any, Ask] = {}
-    asks = []
+    asks, owned = [], False
     for shape in shapes:
         if shape.group not in groups:
             groups[shape.group] = _group(snapshot.context, shape.group)
@@ -81,7 +82,11 @@ def for_shapes(snapshot: Snapshot, shapes: Iterable[Shape]) -> list[Ask]:
         )
         if key not in alike:
             spec = specs.build(snapshot.context, shape, groups[shape.group])
+            if owned and not spec.pci_requests.requests:
+                # Nova's filter then skips asking every cell for its version again.
+                spec.root_required.add(_OWNER)
             alike[key] = for_spec(snapshot, shape, spec)
+            owned = _OWNER in spec.root_required
         asks.append(dataclasses.replace(alike[key], shape=shape, spread_key=object()))
     return asks
 
@@ -118,7 +123,7 @@ def for_spec(snapshot: Snapshot, shape: Shape, spec: Any) -> Ask:
         and (old := _pin_to_vcpus(snapshot))
     ):
         unpinned = query(pinning=False).to_querystring()
-        found |= candidates.find(context, unpinned, snapshot.providers, old)
+        found = {**found, **candidates.find(context, unpinned, snapshot.providers, old)}
     return Ask(
         shape,
         Demand(text),

@@ -1,6 +1,6 @@
 """Allocation candidates by node."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 from urllib import parse
 
@@ -10,7 +10,7 @@ from placeable_plugin.core import errors
 from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.room import Providers
 
-ByNode = dict[str, list[Candidate]]
+ByNode = Mapping[str, list[Candidate]]
 
 #: Beyond this many nodes, one query for the whole cloud costs less than one each.
 _FEW = 6
@@ -29,16 +29,15 @@ def find(
     context: Any, query: str, providers: Providers, nodes: Collection[str]
 ) -> ByNode:
     """Placement's candidates on these nodes, by the quickest way to them."""
-    found = Demand(query).plain_candidates(providers, nodes)
-    if found is not None:
-        return found
-    found = {}
+    if (plain := Demand(query).plain_candidates(providers, nodes)) is not None:
+        return plain
+    found: dict[str, list[Candidate]] = {}
     # in_tree leaves out sharing providers, and needs an unnumbered group to be in.
     if len(nodes) <= _FEW and not providers.sharing and _may_name_a_tree(query):
         for node in nodes:
             found |= ask_placement(context, query, in_tree=node)
     else:
-        found = ask_placement(context, query)
+        found |= ask_placement(context, query)
     return {node: found[node] for node in nodes if node in found}
 
 
@@ -50,7 +49,7 @@ def ask_placement(context: Any, query: str, **more: str) -> ByNode:
     )
     if not answer or answer[0] is None:
         raise errors.unavailable("Placement")
-    found: ByNode = {}
+    found: dict[str, list[Candidate]] = {}
     for request in answer[0]:
         candidate = from_request(request)
         for provider in candidate.amounts:

@@ -38,14 +38,15 @@ def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
         return answer
 
     snapshot.require_complete()
+    again = for_new_room, members, for_new_room[outcome.refusal.entry]
     holdable: bool | None = _may_hold(snapshot, call, members)
-    if holdable and not placing.fits(walks.for_booking(), for_new_room, members):
+    if holdable and not placing.fits(walks.for_booking(), *again):
         found = placing.exact(walks.for_booking, for_new_room, members)
         holdable = None if found is None else bool(found)
     blocked = (
         not call.choice.named
         and any(p.available or p.consumed for p in snapshot.providers.by_uuid.values())
-        and placing.fits(walks.for_creates(ignore_holds=True), for_new_room, members)
+        and placing.fits(walks.for_creates(ignore_holds=True), *again)
     )
     return dataclasses.replace(
         answer, refusal=outcome.refusal, holdable=holdable, blocked_by_holds=blocked

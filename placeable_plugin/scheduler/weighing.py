@@ -1,6 +1,7 @@
 """The operator's weighers, with each host weighed once until it changes."""
 
 import collections
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -89,14 +90,19 @@ class Weighing:
                     (n, rows[n]) for n in missing if n not in self._charged
                 )
         chosen = [rows[node] for node in nodes]
+        raw = [row.raw for row in chosen]
+        multipliers = [row.multipliers for row in chosen]
+        alike = multipliers.count(multipliers[0]) == len(nodes)
         return [
-            Weights(raw, multipliers, weigher.minval, weigher.maxval)
-            for weigher, raw, multipliers in zip(
-                self._weighers,
-                zip(*[row.raw for row in chosen], strict=True),
-                zip(*[row.multipliers for row in chosen], strict=True),
-                strict=True,
+            Weights(
+                list(map(operator.itemgetter(index), raw)),
+                [multipliers[0][index]] * len(nodes)
+                if alike
+                else list(map(operator.itemgetter(index), multipliers)),
+                weigher.minval,
+                weigher.maxval,
             )
+            for index, weigher in enumerate(self._weighers)
         ]
 
     def forget(self, node: str, ask: Ask | None = None) -> None:
