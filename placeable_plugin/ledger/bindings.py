@@ -119,15 +119,13 @@ class Bindings:
         )
         if had and had.keys() < asked.keys() and not resources.less(had, asked):
             return True  # An evacuation adds its destination.
-        wanted = resources.dimensions(resources.total(asked))
-        return any(
-            not floors.risen(
-                resources.dimensions(
-                    resources.total(self.family.allocations[migration])
-                ),
-                wanted,
-            )
-            for migration in self.family.migrations(consumer)
+        if not (migrations := self.family.migrations(consumer)):
+            return False
+        # An earlier migration may be of a size that the server has since given up.
+        source = self.family.allocations[migrations[-1]]
+        return not floors.risen(
+            resources.dimensions(resources.total(source)),
+            resources.dimensions(resources.total(asked)),
         )
 
     def _record_handovers(self, before: dict[str, resources.Amounts]) -> None:

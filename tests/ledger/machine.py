@@ -79,7 +79,9 @@ class Cloud(stateful.RuleBasedStateMachine):
                 after.commitment(p, dimension) > before.commitment(p, dimension)
                 for p in PROJECTS
             ):
-                assert after.spare(dimension) >= 0, "floors are not covered"
+                assert after.spare(dimension) >= 0, (
+                    f"floors of {dimension} are not covered"
+                )
         self._check_claims()
         self._check_snapshot()
         return True
