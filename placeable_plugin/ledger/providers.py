@@ -209,7 +209,8 @@ def _stamps(session: orm.Session, nodes: Iterable[str] | None) -> set[str]:
         stamps = connection.scalars(_STAMPS).all()
     else:
         stamps = connection.scalars(_STAMPS_SERVING, {"uuids": list(nodes)}).all()
-    if lapsed := dict(connection.execute(_LAPSED).all()):
+    lapsed: dict[int, int] = dict(connection.execute(_LAPSED).all())
+    if lapsed:
         return {f"{stamp}{lapsed.get(_id_in(stamp), '')}" for stamp in stamps}
     return set(stamps)
 

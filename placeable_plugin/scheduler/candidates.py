@@ -10,7 +10,7 @@ from placeable_plugin.core import errors
 from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.room import Providers
 
-ByNode = Mapping[str, list[Candidate]]
+ByNode = dict[str, list[Candidate]]
 
 #: Beyond this many nodes, one query for the whole cloud costs less than one each.
 _FEW = 6
@@ -27,11 +27,11 @@ class _Query(NamedTuple):
 
 def find(
     context: Any, query: str, providers: Providers, nodes: Collection[str]
-) -> ByNode:
+) -> Mapping[str, list[Candidate]]:
     """Placement's candidates on these nodes, by the quickest way to them."""
     if (plain := Demand(query).plain_candidates(providers, nodes)) is not None:
         return plain
-    found: dict[str, list[Candidate]] = {}
+    found: ByNode = {}
     # in_tree leaves out sharing providers, and needs an unnumbered group to be in.
     if len(nodes) <= _FEW and not providers.sharing and _may_name_a_tree(query):
         for node in nodes:
@@ -49,7 +49,7 @@ def ask_placement(context: Any, query: str, **more: str) -> ByNode:
     )
     if not answer or answer[0] is None:
         raise errors.unavailable("Placement")
-    found: dict[str, list[Candidate]] = {}
+    found: ByNode = {}
     for request in answer[0]:
         candidate = from_request(request)
         for provider in candidate.amounts:
