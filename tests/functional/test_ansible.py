@@ -34,6 +34,10 @@ def create(name, flavor, **options):
     return server(name, image="sandbox", flavor=flavor, auto_ip=False, **options)
 
 
+def on(cloud):
+    return {"module_defaults": {"group/placeable.capacity.openstack": {"cloud": cloud}}}
+
+
 def changed(results):
     return [result["changed"] for result in results]
 
@@ -54,7 +58,7 @@ class TestAnsible(clients.ClientTestCase):
         again, _, intruder, _ = self.play(
             book,
             server("{{ item }}", state="absent") | {"loop": RUNNERS},
-            create("intruder", "m1.tiny", cloud="tenant-b") | MAY_FAIL,
+            create("intruder", "m1.tiny") | on("tenant-b") | MAY_FAIL,
             create("{{ item }}", "m1.large", wait=False) | {"loop": RUNNERS},
         )
         self.assertFalse(again["changed"])
@@ -117,7 +121,7 @@ class TestAnsible(clients.ClientTestCase):
         full, wrong, movable, drain = self.play(
             dry_run(shapes=large(2)) | CHECK,
             dry_run(shapes=[{"cpus": 1, "memory": "lots"}]) | MAY_FAIL,
-            dry_run(drain_host="old", cloud="admin"),
+            dry_run(drain_host="old") | on("admin"),
             claim(drain_host="old", auth=config["clouds"]["admin"]["auth"]),
         )
         self.assert_fields(full, changed=False, fits=False, placed=1, transient=True)
