@@ -8,7 +8,7 @@ CUSTOMISABLE = {"traits", "resource_classes"}
 
 def wipe(databases: Databases) -> None:
     placement = databases.placement
-    _empty_all_but(placement, {*CUSTOMISABLE, "consumer_types", "placeable_state"})
+    _empty_all_but(placement, {*CUSTOMISABLE, "consumer_types"})
     for table in map(placement.table, CUSTOMISABLE):
         placement.execute(table.delete().where(table.c.name.startswith("CUSTOM_")))
     _empty_all_but(databases.api, {"cell_mappings"})
