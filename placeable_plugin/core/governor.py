@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from placeable_plugin.core import errors
 
@@ -15,8 +15,8 @@ LOG = logging.getLogger(__name__)
 
 #: A project that has had no slot for this many seconds is reported.
 STARVED_AFTER = 2.0
-#: While creates are being scheduled, the seconds between dry runs. Threads share
-#: one interpreter, so a dry run that is running slows them whatever its slot.
+#: While creates are being scheduled, the seconds between dry runs, and the longest
+#: that one pauses. Threads share one interpreter, so any walk slows the creates.
 COURTESY = 0.5
 
 
@@ -44,6 +44,8 @@ class _Ticket:
     since: float
     turned_away: bool = False
     reported: bool = False
+    paused: float = 0.0
+    thread: int = field(default_factory=threading.get_ident)
 
 
 class Governor:
@@ -95,6 +97,16 @@ class Governor:
             with self._changed:
                 self._creates -= 1
                 self._changed.notify_all()
+
+    def give_way(self) -> None:
+        """If this thread has a dry run's slot, let the creates finish first."""
+        with self._changed:
+            for ticket in self._running:
+                if ticket.dry_run and ticket.thread == threading.get_ident():
+                    start, left = time.monotonic(), COURTESY - ticket.paused
+                    self._changed.wait_for(lambda: not self._creates, left)
+                    ticket.paused += time.monotonic() - start
+                    return
 
     def readout(self) -> Readout:
         with self._changed:

@@ -129,11 +129,32 @@ class TestGovernor(testtools.TestCase):
         self.until(lambda: self.governor.readout().running == 3)
         self.assertTrue(first.is_alive())
 
+    def test_a_running_dry_run_pauses_for_a_create_but_a_booking_does_not(self):
+        self.useFixture(fixtures.MockPatchObject(governor, "COURTESY", PATIENCE))
+        creating, done = threading.Event(), queue.Queue()
+
+        def walk(name):
+            with self.governor.slot(name, dry_run=name == "dry run"):
+                creating.wait(PATIENCE)
+                self.governor.give_way()
+                done.put(name)
+
+        with futures.ThreadPoolExecutor(2) as pool:
+            pool.map(walk, ["dry run", "booking"])
+            self.until(lambda: self.governor.readout().running == 2)
+            with self.governor.create():
+                creating.set()
+                self.governor.give_way()
+                self.assertEqual("booking", done.get(timeout=PATIENCE))
+                self.assertRaises(queue.Empty, done.get, timeout=0.1)
+            self.assertEqual("dry run", done.get(timeout=PATIENCE))
+
     def test_dry_runs_still_get_through_while_creates_never_stop(self):
         self.useFixture(fixtures.MockPatchObject(governor, "COURTESY", 0.01))
 
         def ask(project):
             with self.governor.slot(project, dry_run=True):
+                self.governor.give_way()
                 return self.governor.readout().running
 
         with self.governor.create(), futures.ThreadPoolExecutor(4) as pool:
