@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, Protocol
 
 from placeable_plugin.core import requirements
@@ -55,7 +55,9 @@ class Steering(Protocol):
     #: In place of Nova's Placement client.
     placement: Any
 
-    def host_states(self, stock: Callable[[], Iterable[Any]]) -> Iterable[Any]: ...
+    def host_states(
+        self, nodes: Container[str], stock: Callable[[], Iterable[Any]]
+    ) -> Iterable[Any]: ...
 
     def sort(
         self, hosts: Iterable[Any], stock: Callable[[list[Any]], list[Any]]
@@ -73,9 +75,9 @@ class _Steered(manager.SchedulerManager):
     def placement_client(self) -> Any:
         return self._steering.placement
 
-    def _get_all_host_states(self, *args: Any) -> Iterable[Any]:
+    def _get_all_host_states(self, context: Any, spec: Any, found: Any) -> Any:
         stock = super()._get_all_host_states
-        return self._steering.host_states(lambda: stock(*args))
+        return self._steering.host_states(found, lambda: stock(context, spec, found))
 
     def _get_sorted_hosts(self, spec: Any, hosts: Any, index: int) -> list[Any]:
         stock = super()._get_sorted_hosts

@@ -5,7 +5,7 @@ highest of those that passed, and sorts by the sum. Only the hosts at the ends o
 each scale, and the one on top, decide the winner, so only they are filtered here.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -21,7 +21,7 @@ class Weights(NamedTuple):
 
 def rank(
     nodes: Sequence[str],
-    weighers: Sequence[Weights],
+    weighers: Iterable[Weights],
     preference: Sequence[int] | None,
     passes: Callable[[str], bool],
 ) -> Iterator[str]:

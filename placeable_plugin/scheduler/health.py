@@ -1,5 +1,6 @@
 """Which nodes have left service."""
 
+import datetime
 import time
 from typing import Any
 
@@ -26,14 +27,16 @@ class Health:
     def out_of_service(self, snapshot: Snapshot) -> dict[str, str]:
         """The reason for each node that takes no servers."""
         reasons, silent, working = {}, {}, 0
+        now = timeutils.utcnow()
+        patience = datetime.timedelta(seconds=CONF.service_down_time)
+        lately = str(now - patience), str(now + patience)
         for uuid, node in snapshot.nodes.items():
-            service = node.service
-            if service["forced_down"]:
+            barred = DISABLED_TRAIT in snapshot.providers.by_uuid[uuid].traits
+            if not barred and node.is_enabled_and_heard(*lately):
+                working += 1
+            elif (service := node.service)["forced_down"]:
                 reasons[uuid] = "forced_down"
-            elif (
-                service["disabled"]
-                or DISABLED_TRAIT in snapshot.providers.by_uuid[uuid].traits
-            ):
+            elif barred or service["disabled"]:
                 reasons[uuid] = "disabled"
             elif self._servicegroup.service_is_up(service):
                 working += 1

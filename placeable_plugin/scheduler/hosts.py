@@ -61,6 +61,7 @@ class Hosts:
         self, snapshot: Snapshot, asks: list[Ask], room: Room, *, building: bool
     ) -> None:
         """:param building: whether the members are about to load their hosts' disks"""
+        snapshot.give_way()
         self._snapshot = snapshot
         self._count_holds = not room.ignore_holds
         self._building = building
@@ -119,6 +120,7 @@ class Hosts:
         preference: list[int] | None,
         passes: Callable[[str], bool],
     ) -> Iterator[str]:
+        self._snapshot.give_way()
         ask = cast(Ask, ask)
         scores = dict(zip(nodes, preference, strict=True)) if preference else {}
         if self.exhaustive:

@@ -20,7 +20,10 @@ _SETTLING = 2.0
 _LONG_AGO = datetime.timedelta(seconds=60)
 
 _SERVICE = 3
-_HOST = _SERVICE + list(cells.SERVICE_COLUMNS).index("host")
+_HOST, _DISABLED, _FORCED_DOWN, _HEARD = (
+    _SERVICE + list(cells.SERVICE_COLUMNS).index(name)
+    for name in ("host", "disabled", "forced_down", "last_seen_up")
+)
 _FLAGS = [name for name, kind in cells.SERVICE_COLUMNS.items() if kind is bool]
 _TIMES = [
     name for name, kind in cells.SERVICE_COLUMNS.items() if kind is datetime.datetime
@@ -45,6 +48,13 @@ class Node(NamedTuple):
             if service[name]:
                 service[name] = datetime.datetime.fromisoformat(service[name] + "Z")
         return service
+
+    def is_enabled_and_heard(self, since: str, until: str) -> bool:
+        """Far cheaper than `service`. The times are as the database writes them."""
+        row = self.row
+        return not (row[_DISABLED] or row[_FORCED_DOWN]) and (
+            since < (row[_HEARD] or "") < until
+        )
 
 
 class _Built(NamedTuple):

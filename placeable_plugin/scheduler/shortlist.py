@@ -2,11 +2,11 @@
 
 import itertools
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from placeable_plugin.conf import CONF
-from placeable_plugin.core.demand import Demand
+from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.resources import MEMORY_MB, Amounts
 from placeable_plugin.core.room import Providers, Room
 from placeable_plugin.scheduler import candidates
@@ -83,7 +83,7 @@ def _is_node(providers: Providers, uuid: str) -> bool:
     )
 
 
-def _allowed(found: ByNode, allows: Allows) -> ByNode:
+def _allowed(found: Mapping[str, list[Candidate]], allows: Allows) -> ByNode:
     return {
         node: kept
         for node, options in found.items()

@@ -5,9 +5,9 @@ import copy
 import dataclasses
 import functools
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent import futures
-from typing import Any
+from typing import Any, Literal
 
 from nova import context as nova_context
 from nova.scheduler import host_manager as nova_hosts
@@ -19,6 +19,7 @@ from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.room import Provider, Providers
 from placeable_plugin.scheduler import residents
 from placeable_plugin.scheduler.nodes import Node, Nodes
+from placeable_plugin.scheduler.stages import known_name
 
 #: The age in seconds at which old providers no longer serve even to pick alternates.
 _RECENT = 60
@@ -27,8 +28,15 @@ _RECENT = 60
 class Cloud:
     """One worker's view. Each read checks all that it keeps against the databases."""
 
-    def __init__(self, host_manager: Any) -> None:
+    def __init__(
+        self, host_manager: Any, give_way: Callable[[], None] = lambda: None
+    ) -> None:
+        """:param give_way: called wherever a walk could pause"""
         self.host_manager = host_manager
+        self.give_way = give_way
+        self.has_only_known_rules = all(
+            map(known_name, [*host_manager.enabled_filters, *host_manager.weighers])
+        )
         self.nodes = Nodes(host_manager)
         self._providers = Providers([])
         self._read_at = float("-inf")
@@ -42,21 +50,19 @@ class Cloud:
         projects: Iterable[str] = (),
         only: Collection[str] | None = None,
         *,
-        with_nodes: bool = True,
+        ahead: Literal["states", "nodes", None] = "states",
     ) -> "Snapshot":
         """
         :param projects: those whose claims to read
         :param only: read these nodes alone, whatever the size of the cloud
-        :param with_nodes: False puts off reading Nova's nodes until they are used
+        :param ahead: what to read from Nova's cells while the ledger answers
         """
-        # Nova's cells are read while the ledger answers.
-        nodes = futures.ThreadPoolExecutor(1)
-        reading = (
-            nodes.submit(self.nodes.read, context.elevated(), only)
-            if with_nodes
-            else None
-        )
-        nodes.shutdown(wait=False)
+        compute = _Compute(self, context.elevated(), only)
+        reading = None
+        if ahead:
+            thread = futures.ThreadPoolExecutor(1)
+            reading = thread.submit(getattr(compute, ahead))
+            thread.shutdown(wait=False)
         kept = (
             {}
             if only is not None
@@ -68,6 +74,9 @@ class Cloud:
                 list(kept), None if only is None else list(only), sorted(set(projects))
             ),
         )
+        if reading:
+            reading.result()
+        self.give_way()
         for stamp in read.gone:
             del kept[stamp]
         providers = Providers([*kept.values(), *map(_compact, read.changed)])
@@ -76,7 +85,7 @@ class Cloud:
             for weights in self.weights.values() if read.gone else ():
                 for gone in weights.keys() - providers.by_uuid.keys():
                     weights.pop(gone, None)
-        return Snapshot(self, context, providers, read.claims, only, reading)
+        return Snapshot(self, context, providers, read.claims, only, compute)
 
     def aggregates(self) -> dict[str, tuple[Any, ...]]:
         """By host. It is the same object until Nova replaces an aggregate."""
@@ -96,8 +105,31 @@ class Cloud:
         if time.monotonic() - self._read_at > _RECENT or not known.keys() >= set(
             including
         ):
-            return self.snapshot(context, with_nodes=False).providers
+            return self.snapshot(context, ahead=None).providers
         return self._providers
+
+
+class _Compute:
+    """What one request has read of Nova's cells."""
+
+    def __init__(
+        self, cloud: Cloud, context: Any, only: Collection[str] | None
+    ) -> None:
+        self._cloud, self._context, self._only = cloud, context, only
+        self._nodes: tuple[dict[str, Node], list[Any]] | None = None
+        self._states: dict[str, Any] | None = None
+
+    def nodes(self) -> tuple[dict[str, Node], list[Any]]:
+        if self._nodes is None:
+            self._nodes = self._cloud.nodes.read(self._context, self._only)
+        return self._nodes
+
+    def states(self) -> dict[str, Any]:
+        if self._states is None:
+            enabled = {cell.uuid for cell in self._cloud.host_manager.enabled_cells}
+            nodes = [node for node in self.nodes()[0].values() if node.cell in enabled]
+            self._states = self._cloud.nodes.states(self._context, nodes)
+        return self._states
 
 
 class Snapshot:
@@ -110,30 +142,33 @@ class Snapshot:
         providers: Providers,
         claims: list[Any],
         only: Collection[str] | None,
-        reading: "futures.Future[Any] | None",
+        compute: _Compute,
     ) -> None:
         self.host_manager = cloud.host_manager
+        self.give_way = cloud.give_way
         self.context = context.elevated()
         self.providers = providers
         self.claims = claims
         self.aggregates = cloud.aggregates()
         self.weights = cloud.weights if only is None else {False: {}, True: {}}
-        self._cloud = cloud
-        self._reading = reading
+        self._compute = compute
         self._only = only
         self._residents: dict[str, tuple[Any, list[str]]] | None = None
-        self._read: tuple[dict[str, Node], list[Any]] | None = None
+        # Not cached properties, whose locks all requests share before Python 3.12.
+        self._nodes: dict[str, Node] | None = None
         self._states: dict[str, Any] | None = None
 
     @property
     def nodes(self) -> dict[str, Node]:
         """Every compute node that has a provider, in or out of service."""
-        return self._read_nodes()[0]
+        if self._nodes is None:
+            self._nodes = self._with_providers(self._compute.nodes()[0])
+        return self._nodes
 
     @property
     def cells(self) -> list[Any]:
         """Those that answered."""
-        return self._read_nodes()[1]
+        return self._compute.nodes()[1]
 
     @property
     def complete(self) -> bool:
@@ -143,9 +178,7 @@ class Snapshot:
     def states(self) -> dict[str, Any]:
         """Shared host states for the nodes in enabled cells. See `copy_of`."""
         if self._states is None:
-            enabled = {cell.uuid for cell in self.host_manager.enabled_cells}
-            nodes = [node for node in self.nodes.values() if node.cell in enabled]
-            self._states = self._cloud.nodes.states(self.context, nodes)
+            self._states = self._with_providers(self._compute.states())
         return self._states
 
     def require_complete(self) -> None:
@@ -203,19 +236,9 @@ class Snapshot:
             raise errors.unavailable("A cell")
         return found
 
-    def _read_nodes(self) -> tuple[dict[str, Node], list[Any]]:
-        if self._read is None:
-            nodes, answered = (
-                self._reading.result()
-                if self._reading
-                else self._cloud.nodes.read(self.context, self._only)
-            )
-            known = self.providers.by_uuid
-            self._read = (
-                {uuid: n for uuid, n in nodes.items() if uuid in known},
-                answered,
-            )
-        return self._read
+    def _with_providers(self, by_node: dict[str, Any]) -> dict[str, Any]:
+        known = self.providers.by_uuid
+        return {node: value for node, value in by_node.items() if node in known}
 
 
 def _compact(provider: Provider) -> Provider:

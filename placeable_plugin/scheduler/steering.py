@@ -2,7 +2,14 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Container,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from typing import Any
 
 from nova.scheduler.client import report
@@ -72,6 +79,10 @@ class Steering:
         self._client = report.report_client_singleton()
         self._queries = 0
         self._nodes: set[str] = set()
+        # Other people's rules may read every server, which Nova's states keep loaded.
+        self._uses_kept_states = aim is not None or (
+            request.first_build and cloud.has_only_known_rules
+        )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._client, name)
@@ -99,8 +110,10 @@ class Steering:
         ]
         return requests, {node: {} for node in found}, private.CANDIDATES_VERSION
 
-    def host_states(self, stock: Callable[[], Iterable[Any]]) -> list[Any]:
-        states = list(stock()) if self._near is None else self._states_nearby()
+    def host_states(
+        self, nodes: Container[str], stock: Callable[[], Iterable[Any]]
+    ) -> list[Any]:
+        states = self._kept_states(nodes) if self._uses_kept_states else list(stock())
         self._count_holds(states)
         return states
 
@@ -151,7 +164,9 @@ class Steering:
             recent = self._cloud.recent_providers(request.context, aim)
             self._near = [*aim, *shortlist.alternates(recent, Demand(query), but=aim)]
         self._snapshot = self._cloud.snapshot(
-            request.context, only=self._near, with_nodes=aim is not None
+            request.context,
+            only=self._near,
+            ahead="states" if self._uses_kept_states else None,
         )
         self._entitlement = Entitlement(
             self._snapshot.providers, self._offers, self._own
@@ -169,13 +184,13 @@ class Steering:
         return self._entitlement.allows(node, amounts)
 
     @ours()
-    def _states_nearby(self) -> list[Any]:
+    def _kept_states(self, nodes: Container[str]) -> list[Any]:
         snapshot = self._snapshot
         added: Any = collections.defaultdict(dict)
         states = [
             snapshot.copy_of(node, added)
             for node in snapshot.states
-            if self._shape.cell in (None, snapshot.nodes[node].cell)
+            if node in nodes and self._shape.cell in (None, snapshot.nodes[node].cell)
         ]
         for state in states:
             snapshot.complete_state(state)

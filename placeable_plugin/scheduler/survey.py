@@ -15,7 +15,7 @@ from placeable_plugin.scheduler.snapshot import Cloud
 def survey(
     cloud: Cloud, context: Any, health: Health, governor: Readout
 ) -> calls.Survey:
-    snapshot = cloud.snapshot(context)
+    snapshot = cloud.snapshot(context, ahead="nodes")
     snapshot.require_complete()
     out = health.out_of_service(snapshot)
     enabled_cells = {cell.uuid for cell in snapshot.host_manager.enabled_cells}

@@ -16,8 +16,8 @@ from placeable_plugin.core import headroom
 from placeable_plugin.scheduler import candidates, residents
 from placeable_plugin.scheduler.asks import Ask
 from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.stages import known_name
 
-_TRUSTED = ("nova.scheduler.filters.", "placeable_plugin.scheduler.")
 #: These look at neither the flavor nor the room. A host's I/O load passes, so it
 #: decides whether the host takes servers now, but not how many.
 _BLIND = frozenset(
@@ -122,7 +122,7 @@ class Verdicts:
         )
         fitters = list(filter(_fits, self._snapshot.host_manager.enabled_filters))
         known = all(
-            _name(one) in ("NUMATopologyFilter", "PciPassthroughFilter")
+            known_name(one) in ("NUMATopologyFilter", "PciPassthroughFilter")
             for one in fitters
         )
         return Fitting(bool(fitters) and (wants or not known), known)
@@ -146,7 +146,7 @@ class Verdicts:
 
 
 def _rule(one: Any, ask: Ask) -> _Rule:
-    name = _name(one)
+    name = known_name(one)
     if name in _BLIND or name in _COUNTING:
         return _Rule(one, None, counts=name in _COUNTING)
     if name in _SCOPES:
@@ -159,11 +159,6 @@ def _rule(one: Any, ask: Ask) -> _Rule:
             return _Rule(one, read, counts=False)
         return _Rule(one, ask, counts=True)
     return _Rule(one, ask, counts=not one.run_filter_once_per_request)
-
-
-def _name(one: Any) -> str | None:
-    kind = type(one)
-    return kind.__name__ if kind.__module__.startswith(_TRUSTED) else None
 
 
 def _fits(one: Any) -> bool:

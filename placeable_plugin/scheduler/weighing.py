@@ -2,7 +2,7 @@
 
 import collections
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from nova import weights as nova_weights
@@ -11,6 +11,7 @@ from placeable_plugin.conf import CONF
 from placeable_plugin.core.ranking import Weights
 from placeable_plugin.scheduler.asks import Ask
 from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.stages import known_name
 
 #: Nova's own weighers. For a server with no group, on a cloud that does not weigh by
 #: image or by metric, each looks only at the host. Their multipliers come from its
@@ -42,15 +43,6 @@ class _Row(NamedTuple):
     aggregates: Any
 
 
-def _name(weigher: Any) -> str | None:
-    kind = type(weigher)
-    return (
-        kind.__name__
-        if kind.__module__.startswith("nova.") and kind.__name__ in _NOVAS
-        else None
-    )
-
-
 class Weighing:
     def __init__(
         self, snapshot: Snapshot, state_of: Callable[[str], Any], *, count_holds: bool
@@ -66,7 +58,7 @@ class Weighing:
         #: Whether some weigher may look at anything, or fail on a host that a filter
         #: would have dropped.
         self.filter_first = (
-            not all(map(_name, self._weighers))
+            not _NOVAS.issuperset(map(known_name, self._weighers))
             or bool(CONF.metrics.weight_setting)
             or bool(getattr(CONF.filter_scheduler, "image_props_weight_multiplier", 0))
         )
@@ -75,9 +67,8 @@ class Weighing:
         #: By what they were weighed for, where that matters.
         self._rows: dict[Any, dict[str, _Row]] = collections.defaultdict(dict)
 
-    def weigh(self, ask: Ask, nodes: list[str]) -> list[Weights]:
-        if not nodes:
-            return []
+    def weigh(self, ask: Ask, nodes: list[str]) -> Iterator[Weights]:
+        """Lazy, since nothing need be weighed when no node passes."""
         purpose = self._purpose(ask)
         rows = self._rows[purpose]
         missing = [node for node in nodes if node not in rows]
@@ -93,8 +84,8 @@ class Weighing:
         raw = [row.raw for row in chosen]
         multipliers = [row.multipliers for row in chosen]
         alike = multipliers.count(multipliers[0]) == len(nodes)
-        return [
-            Weights(
+        for index, weigher in enumerate(self._weighers):
+            yield Weights(
                 list(map(operator.itemgetter(index), raw)),
                 [multipliers[0][index]] * len(nodes)
                 if alike
@@ -102,8 +93,6 @@ class Weighing:
                 weigher.minval,
                 weigher.maxval,
             )
-            for index, weigher in enumerate(self._weighers)
-        ]
 
     def forget(self, node: str, ask: Ask | None = None) -> None:
         """:param ask: the one whose member the node has just gained"""

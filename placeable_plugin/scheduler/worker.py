@@ -22,8 +22,8 @@ LOG = logging.getLogger(__name__)
 
 class Worker:
     def __init__(self, manager: Any) -> None:
-        self._cloud = Cloud(manager.host_manager)
         self._governor = governor.Governor(_limits)
+        self._cloud = Cloud(manager.host_manager, self._governor.give_way)
         self._upkeep = Upkeep(self._cloud, manager.servicegroup_api)
         self._health = health.Health(manager.servicegroup_api)
         self.endpoint = Endpoint(
