@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sa
 from nova import context as nova_context
+from nova.compute import vm_states
 
 from placeable_plugin.compute import private
 
@@ -177,6 +178,26 @@ def servers(context: Any, uuids: Collection[str]) -> tuple[dict[str, Server], bo
     # A cross-cell resize leaves a deleted copy behind.
     rows = sorted(found.rows(), key=lambda row: not row.deleted)
     return {row[0]: Server(*row) for row in rows}, found.complete
+
+
+def never_built(
+    context: Any, cells: Iterable[Any] | None, projects: Collection[str], *, newest: int
+) -> Gathered:
+    """The uuids of these projects' servers that failed before they had a host."""
+    query = (
+        sa.select(_instances.c.uuid)
+        .where(
+            _instances.c.project_id.in_(projects),
+            _instances.c.host.is_(None),
+            _instances.c.deleted == 0,
+            _instances.c.vm_state == vm_states.ERROR,
+            _instances.c.task_state.is_(None),
+            _instances.c.launched_at.is_(None),
+        )
+        .order_by(_instances.c.id.desc())
+        .limit(newest)
+    )
+    return select(context, cells, query)
 
 
 def devices(context: Any, cells: Iterable[Any]) -> Gathered:

@@ -7,12 +7,10 @@ server is in error, has never had a host, and can only be deleted.
 from collections.abc import Collection
 from typing import Any
 
-import sqlalchemy as sa
-from nova.compute import vm_states
 from nova.scheduler.client import report
 from oslo_log import log as logging
 
-from placeable_plugin.compute import cells, ledger, private
+from placeable_plugin.compute import cells, ledger
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import booked
 
@@ -20,20 +18,6 @@ LOG = logging.getLogger(__name__)
 
 #: How many of each cell's failed servers a pass looks at, newest first.
 _NEWEST = 200
-
-_servers = private.instances.c
-_NEVER_BUILT = (
-    sa.select(_servers.uuid)
-    .where(
-        _servers.host.is_(None),
-        _servers.deleted == 0,
-        _servers.vm_state == vm_states.ERROR,
-        _servers.task_state.is_(None),
-        _servers.launched_at.is_(None),
-    )
-    .order_by(_servers.id.desc())
-    .limit(_NEWEST)
-)
 
 
 class Leaks:
@@ -58,6 +42,6 @@ class Leaks:
     def _never_built(self, context: Any, projects: Collection[str]) -> set[str]:
         if not projects:
             return set()
-        query = _NEVER_BUILT.where(_servers.project_id.in_(projects))
-        found = cells.select(context, self._host_manager.cells.values(), query)
+        known = self._host_manager.cells.values()
+        found = cells.never_built(context, known, projects, newest=_NEWEST)
         return {row.uuid for row in found.rows()}
