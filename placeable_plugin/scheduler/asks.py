@@ -69,26 +69,38 @@ def is_apart(group: Any) -> bool:
     return bool(group) and group.policy.endswith("anti-affinity")
 
 
-def for_shapes(snapshot: Snapshot, shapes: Iterable[Shape]) -> list[Ask]:
-    """One ask for each shape. Shapes that are alike share their look-ups."""
-    groups: dict[str | None, Any] = {None: None}
-    alike: dict[Any, Ask] = {}
-    asks, owned = [], False
-    for shape in shapes:
-        if shape.group not in groups:
-            groups[shape.group] = _group(snapshot.context, shape.group)
+class Asks:
+    """Makes asks on one snapshot. Shapes that are alike share their look-ups."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._groups: dict[str | None, Any] = {None: None}
+        self._alike: dict[str, Ask] = {}
+        self._owned = False
+
+    def of(self, shape: Shape) -> Ask:
         key = repr(
             dataclasses.replace(shape, count=1, declared={}, servers=(), drains=None)
         )
-        if key not in alike:
-            spec = specs.build(snapshot.context, shape, groups[shape.group])
-            if owned and not spec.pci_requests.requests:
-                # Nova's filter then skips asking every cell for its version again.
-                spec.root_required.add(_OWNER)
-            alike[key] = for_spec(snapshot, shape, spec)
-            owned = _OWNER in spec.root_required
-        asks.append(dataclasses.replace(alike[key], shape=shape, spread_key=object()))
-    return asks
+        if key not in self._alike:
+            self._alike[key] = self._look_up(shape)
+        return dataclasses.replace(self._alike[key], shape=shape, spread_key=object())
+
+    def _look_up(self, shape: Shape) -> Ask:
+        context = self._snapshot.context
+        if shape.group not in self._groups:
+            self._groups[shape.group] = _group(context, shape.group)
+        spec = specs.build(context, shape, self._groups[shape.group])
+        if self._owned and not spec.pci_requests.requests:
+            # Nova's filter then skips asking every cell for its version again.
+            spec.root_required.add(_OWNER)
+        ask = for_spec(self._snapshot, shape, spec)
+        self._owned = _OWNER in spec.root_required
+        return ask
+
+
+def for_shapes(snapshot: Snapshot, shapes: Iterable[Shape]) -> list[Ask]:
+    return list(map(Asks(snapshot).of, shapes))
 
 
 def for_spec(snapshot: Snapshot, shape: Shape, spec: Any) -> Ask:

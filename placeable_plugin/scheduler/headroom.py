@@ -17,8 +17,7 @@ from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.refusal import Drop
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.core.walk import Spot, Walk
-from placeable_plugin.scheduler import asks
-from placeable_plugin.scheduler.asks import Ask
+from placeable_plugin.scheduler.asks import Ask, Asks
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
 from placeable_plugin.scheduler.verdicts import Taking, Verdicts
@@ -39,13 +38,14 @@ class _Counter:
     def __init__(self, snapshot: Snapshot, floors: ledger_calls.Floors) -> None:
         self._snapshot = snapshot
         self._floors = floors
+        self._asks = Asks(snapshot)
         self._verdicts = Verdicts(snapshot)
         self._pools = headroom.Pools(snapshot.providers, snapshot.states)
         self._hardware = functools.cache(self._describe_hardware)
 
     def count(self, shape: Shape) -> calls.Headroom:
         try:
-            (ask,) = asks.for_shapes(self._snapshot, [shape])
+            ask = self._asks.of(shape)
         except (exception.Invalid, exception.Forbidden) as exc:
             LOG.debug("Nova would refuse flavor %r: %s", shape.flavor.id, exc)
             return calls.Headroom(0, 0)
