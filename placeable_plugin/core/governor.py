@@ -18,6 +18,8 @@ STARVED_AFTER = 2.0
 #: While creates are being scheduled, the seconds between dry runs, and the longest
 #: that one pauses. Threads share one interpreter, so any walk slows the creates.
 COURTESY = 0.5
+#: Paused dry runs wait this much longer, for a create's reply to be sent.
+_REPLY = 0.02
 
 
 @dataclass(frozen=True)
@@ -101,12 +103,16 @@ class Governor:
     def give_way(self) -> None:
         """If this thread has a dry run's slot, let the creates finish first."""
         with self._changed:
-            for ticket in self._running:
-                if ticket.dry_run and ticket.thread == threading.get_ident():
-                    start, left = time.monotonic(), COURTESY - ticket.paused
-                    self._changed.wait_for(lambda: not self._creates, left)
-                    ticket.paused += time.monotonic() - start
-                    return
+            mine = (t for t in self._running if t.thread == threading.get_ident())
+            ticket = next(mine, None)
+            if not (ticket and ticket.dry_run and self._creates):
+                return
+            start = time.monotonic()
+            over = self._changed.wait_for(
+                lambda: not self._creates, COURTESY - ticket.paused
+            )
+        time.sleep(_REPLY if over else 0)
+        ticket.paused += time.monotonic() - start
 
     def readout(self) -> Readout:
         with self._changed:

@@ -6,6 +6,7 @@ monkey_patch.patch(backend="threading")
 
 import argparse
 import contextlib
+import logging
 import os
 import sys
 import tempfile
@@ -79,10 +80,9 @@ def measure(stock, ours, args):
     for run in range(args.runs):
         say(f"round {run + 1} of {args.runs}")
         rounds.creates()
-        rounds.sets(with_stock=run % 3 == 0)
+        rounds.sets()
         rounds.the_rest(upkeep)
-        if run % 3 == 0:
-            rounds.reports()
+        rounds.reports()
     rounds.flooded(args.runs)
 
     print(table)
@@ -95,6 +95,8 @@ def measure(stock, ours, args):
 
 def main():
     args = arguments()
+    # Nova's libraries would log their retries here as the clouds stop.
+    logging.disable()
     objects.register_all()
     workload = Workload(args.nodes, args.data, args.seed)
     with contextlib.ExitStack() as stack:

@@ -109,7 +109,6 @@ class PluginCloud(Cloud):
         for thread in threads:
             thread.start()
         try:
-            over.wait(1)
             yield
         finally:
             over.set()

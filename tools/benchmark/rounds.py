@@ -1,5 +1,7 @@
 """What is timed. Each round takes one sample of everything, on each cloud in turn."""
 
+import time as clock
+
 from benchmark.cloud import Cloud
 from benchmark.plugin_cloud import PluginCloud, shapes
 from benchmark.table import Table
@@ -29,11 +31,11 @@ class Rounds:
             "stock: first schedule",
         )
 
-    def sets(self, *, with_stock):
+    def sets(self):
         ours, time = self.ours, self.time
         for count in COUNTS:
             baseline = f"stock: schedule {count}"
-            if with_stock and count > 1:
+            if count > 1:
                 time(self.stock, baseline, None, self.stock.schedule, SIZE, count)
             alike, mixed = shapes([SIZE] * count), shapes(ours.workload.batch(count))
             # The costliest refusal: the last member fails, on every node, for a tag.
@@ -70,23 +72,11 @@ class Rounds:
         ours = self.ours
         with ours.holding(SIZE) as holder, ours.flood():
             for _ in range(runs):
-                self.time(
-                    ours,
-                    "unheld create in a flood",
-                    "unheld create",
-                    ours.schedule,
-                    SIZE,
-                    1,
-                )
-                self.time(
-                    ours,
-                    "held create in a flood",
-                    "held create",
-                    ours.schedule,
-                    SIZE,
-                    1,
-                    holder,
-                )
+                for name, caller in (("unheld create", None), ("held create", holder)):
+                    # The flood gets back to full speed before each create.
+                    clock.sleep(1)
+                    call = ours.schedule, SIZE, 1, caller
+                    self.time(ours, f"{name} in a flood", name, *call)
 
     def the_rest(self, upkeep):
         stock, ours, time = self.stock, self.ours, self.time
