@@ -115,6 +115,8 @@ class Demand:
             or providers.classes_off_roots & size.keys()
         ):
             return None
+        if not size:  # Placement refuses such a query, and Nova then finds no host.
+            return AtRoots(size, ())
         roots = providers.by_uuid
         found = [n for n in nodes if n in roots and self._main.in_tree in (None, n)]
         for name, amount in size.items():

@@ -70,11 +70,11 @@ class Pools:
     def count(self, nodes: set[str], size: Mapping[str, int]) -> int:
         """How many would fit if all of these nodes' room were in one place."""
         serving = nodes.union(*(self._others[n] for n in nodes & self._others.keys()))
-        return min(
-            sum(free for uuid, free in self._free[name].items() if uuid in serving)
-            // amount
-            for name, amount in size.items()
-        )
+        pooled = {
+            name: sum(n for uuid, n in self._free[name].items() if uuid in serving)
+            for name in size
+        }
+        return min((pooled[name] // amount for name, amount in size.items()), default=0)
 
 
 def _build(provider: Provider, is_root: bool) -> Hashable:

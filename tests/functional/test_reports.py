@@ -155,6 +155,13 @@ class TestHeadroom(ReportTestCase):
         self.book(self.tenant_a, shape(1, 6, 3, spread=True))
         self.assertEqual((0, 2), self.headroom()[large])
 
+    def test_a_flavor_that_asks_placement_for_nothing_fits_nowhere(self):
+        self.nodes("1x8:12288:100")
+        names = "VCPU", "MEMORY_MB", "DISK_GB"
+        flavor = self.size(1, 1, {f"resources:{name}": "0" for name in names})
+        self.assert_fit({flavor: 0})
+        self.create(self.tenant_a, flavor, expect="ERROR")
+
     def test_real_creates_take_as_many_and_no_more(self):
         self.nodes("1x5:16384:100", "1x8:5120:100")
         flavor = self.size(2, 4)
