@@ -1,5 +1,4 @@
 import dataclasses
-import datetime
 import itertools
 
 import hypothesis
@@ -8,28 +7,11 @@ from hypothesis import strategies as st
 
 from placeable_plugin.core import best_fit
 from placeable_plugin.core.affinity import Affinity
-from placeable_plugin.core.claim import Claim, Displacement, Hold
 from placeable_plugin.core.hints import Choice
-from placeable_plugin.core.shape import Flavor, Image, Shape
+from placeable_plugin.core.shape import Image
+from tests.unit.core.plain import DISPLACED, claim, shape
 
-NOW = datetime.datetime(2030, 1, 1)
 ANY = Choice()
-
-
-def shape(cpus=2, memory=4096, disk=10, flavor="f", size=(), specs=(), **fields):
-    return Shape(
-        Flavor(flavor, "name", cpus, memory, disk, extra_specs=dict(specs)),
-        {"VCPU": cpus, "MEMORY_MB": memory, "DISK_GB": disk, **dict(size)},
-        "project",
-        **fields,
-    )
-
-
-def claim(*shapes, id="c", name="name", match="any", drain_host=None):
-    """One hold for each shape, oldest first, with the ids c0, c1 and so on."""
-    holds = [Hold(f"{id}{i}", i, i, "node", {}, {}) for i in range(len(shapes))]
-    fields = ("project", None, "active", match, None, drain_host, list(shapes))
-    return Claim(id, name, *fields, NOW, NOW, NOW, holds)
 
 
 def offered(claims, server, choice=ANY, apart=False):
@@ -85,6 +67,20 @@ class TestTies(testtools.TestCase):
         holds = shape(tags=frozenset("b")), shape(), shape(tags=frozenset("a"))
         self.assertEqual([2, 1, 0], order(shape(tags=frozenset("ax")), *holds))
 
+    def test_a_hold_made_for_the_servers_affinity_or_image_comes_first(self):
+        affinities = Affinity(frozenset("a")), Affinity(), Affinity(frozenset("b"))
+        images = Image("a", {}), None, Image("b", {})
+        for field, values in ("affinity", affinities), ("image", images):
+            holds = [shape(**{field: value}) for value in values]
+            self.assertEqual([2, 1, 0], order(holds[2], *holds), field)
+
+    def test_the_flavor_outranks_spread_and_the_image_does_not(self):
+        holds = shape(flavor=None), shape(spread=True)
+        self.assertEqual([1, 0], order(shape(), *holds))
+        image = Image("i", {})
+        holds = shape(image=image, spread=True), shape()
+        self.assertEqual([1, 0], order(shape(image=image), *holds))
+
     def test_the_oldest_settles_the_rest_across_claims(self):
         old, new = claim(shape(), id="a"), claim(shape(8), shape(), id="b")
         self.assertEqual(["a0", "b1", "b0"], offered([new, old], shape()))
@@ -134,6 +130,20 @@ class TestChoice(testtools.TestCase):
         for field, value in lacks.items():
             self.assertEqual([], offered(claims, shape(**has | {field: value})), field)
 
+    def test_a_match_may_list_any_one_thing(self):
+        server = shape(user_id="u", tags=frozenset("a"), metadata={"k": "v"})
+        for match in {"user_id": "u"}, {"tags": ["a"]}, {"metadata": {"k": "v"}}:
+            self.assertEqual(["c0"], offered([claim(shape(), match=match)], server))
+
+    def test_a_misfit_has_a_reason(self):
+        for reason, booked in {
+            "no_match": claim(shape(), match="explicit"),
+            "hold_too_small": claim(shape(cpus=1)),
+            "special_resources": claim(shape(size={"VGPU": 1})),
+        }.items():
+            (item,) = best_fit.chosen([booked], ANY)
+            self.assertEqual(reason, best_fit.misfit(item, shape(), ANY))
+
     def test_an_explicit_claim_serves_only_creates_that_name_it(self):
         claims = [claim(shape(4), shape(), match="explicit")]
         self.assertEqual([], offered(claims, shape()))
@@ -151,7 +161,8 @@ class TestChoice(testtools.TestCase):
         used = claim(shape(), shape())
         used.holds[:] = [
             dataclasses.replace(used.holds[0], server_id="s"),
-            dataclasses.replace(used.holds[1], displaced=Displacement("silent", NOW)),
+            dataclasses.replace(used.holds[1], displaced=DISPLACED),
         ]
         drain = claim(shape(), id="d", drain_host="host")
         self.assertEqual([], offered([used, drain], shape()))
+        self.assertEqual(["e0"], offered([used, claim(shape(), id="e")], shape()))

@@ -1,0 +1,67 @@
+import dataclasses
+import json
+
+import msgspec
+import testtools
+
+from placeable_plugin.core import errors, wire
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.affinity import Affinity
+from tests.unit.core.plain import DISPLACED, claim, hold, shape
+
+CALL = calls.ListClaims(name="näme\0")
+
+
+def serve(handle, payload=None):
+    return wire.serve(calls.ListClaims, payload or wire.encode(CALL), handle)
+
+
+class TestWire(testtools.TestCase):
+    def test_a_calls_class_gives_its_name_and_the_type_of_its_reply(self):
+        @dataclasses.dataclass
+        class CountAllHolds(wire.Call[int]):
+            pass
+
+        self.assertEqual("count_all_holds", CountAllHolds.call_name)
+        self.assertIs(int, CountAllHolds.reply_type)
+
+    def test_a_call_and_its_reply_arrive_as_they_were_sent(self):
+        one = shape(tags=frozenset("ab"), affinity=Affinity(frozenset("c")))
+        claims = [claim(one, holds=[hold(displaced=DISPLACED)])]
+        status, reply = serve(lambda call: claims if call == CALL else [])
+        self.assertEqual((200, claims), (status, wire.decode(CALL, reply)))
+
+    def test_an_error_arrives_with_all_of_its_fields(self):
+        def refuse(call):
+            raise errors.Error(507, "does_not_fit", "No.", True, shape=2)
+
+        status, reply = serve(refuse)
+        error = self.assertRaises(errors.Error, wire.decode, CALL, reply)
+        self.assertEqual((507, "No."), (status, str(error)))
+        body = {"code": 507, "reason": "does_not_fit", "message": "No."}
+        self.assertEqual(body | {"transient": True, "shape": 2}, error.to_dict())
+
+    def test_a_malformed_call_is_a_400_that_names_the_field(self):
+        status, reply = serve(self.fail, b'{"limit": "ten"}')
+        self.assertEqual(400, status)
+        self.assertIn("limit", json.loads(reply)["error"]["message"])
+
+    def test_a_fault_is_not_passed_off_as_a_refusal(self):
+        self.assertRaises(ZeroDivisionError, serve, lambda call: 1 / 0)
+
+    def test_an_answer_from_something_else_is_no_reply(self):
+        for payload in (b"<html>", b"{}", b'{"result": 1}'):
+            self.assertRaises(msgspec.DecodeError, wire.decode, CALL, payload)
+
+
+class TestErrors(testtools.TestCase):
+    def test_each_names_its_subject_and_only_an_outage_is_transient(self):
+        for error, code, reason in (
+            (errors.invalid("X is bad."), 400, "invalid_request"),
+            (errors.not_found("Claim", "X"), 404, "not_found"),
+            (errors.claim_ended("X"), 409, "claim_ended"),
+            (errors.unavailable("X"), 503, "unavailable"),
+        ):
+            self.assertEqual((code, reason), (error.code, error.reason))
+            self.assertIs(code == 503, error.transient)
+            self.assertIn("X", error.message)
