@@ -6,6 +6,7 @@ This settles spelling, units and types. The server alone judges the values.
 import difflib
 import fractions
 import re
+import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict, cast
 
@@ -39,22 +40,28 @@ class Shape(TypedDict, total=False):
 
 
 _AMOUNT = re.compile(r"\+?([0-9]{1,18}(?:\.[0-9]{1,2})?)\s*(?:([mgt])(?:i?b|i)?)?")
+#: A value may be a long list, or through YAML's aliases an endless one.
+_shown = reprlib.repr
 _MEGABYTES = {"m": 1, "g": 1024, "t": 1024**2}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0"), False
 )
 
 
+def _word(value: Any) -> str:
+    return str(value).strip().lower() if isinstance(value, str | int | float) else ""
+
+
 def _amount(what: str, unit: str | None = None) -> Callable[[Any], int]:
     def read(value: Any) -> int:
-        found = _AMOUNT.fullmatch(str(value).strip().lower())
+        found = _AMOUNT.fullmatch(_word(value))
         if found and (unit or not found[2]):
             amount = fractions.Fraction(found[1])
             if unit and found[2]:
                 amount = amount * _MEGABYTES[found[2]] / _MEGABYTES[unit]
             if amount.denominator == 1:
                 return int(amount)
-        raise ValueError(f"{value!r} is not {what}")
+        raise ValueError(f"{_shown(value)} is not {what}")
 
     return read
 
@@ -66,13 +73,13 @@ _disk = _amount("a whole number of GB, such as 200 or 2T", "g")
 
 def _text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise ValueError(f"{value!r} is not a name or an id")
+        raise ValueError(f"{_shown(value)} is not a name or an id")
     return str(value).strip()
 
 
 def _flag(value: Any) -> bool:
-    if (flag := _FLAGS.get(str(value).strip().lower())) is None:
-        raise ValueError(f"{value!r} is not true or false")
+    if (flag := _FLAGS.get(_word(value))) is None:
+        raise ValueError(f"{_shown(value)} is not true or false")
     return flag
 
 
@@ -177,7 +184,7 @@ def from_data(entry: Any, where: str) -> Shape:
         return from_text(entry, where)
     if not isinstance(entry, Mapping):
         raise InvalidShape(
-            f"{where}: {entry!r} is not a shape, such as 'flavor: m1.large'"
+            f"{where}: {_shown(entry)} is not a shape, such as 'flavor: m1.large'"
         )
     fields = []
     for key, value in _fields(entry):
@@ -187,7 +194,7 @@ def from_data(entry: Any, where: str) -> Shape:
             fields += _fields(value)
         elif value is not None:
             raise InvalidShape(
-                f"{where}, affinity: {value!r} is not a mapping of "
+                f"{where}, affinity: {_shown(value)} is not a mapping of "
                 f"{', '.join(_AFFINITY)}"
             )
     return _read(fields, where)
@@ -196,7 +203,9 @@ def from_data(entry: Any, where: str) -> Shape:
 def to_text(shape: Shape) -> str:
     """The inverse of ``from_text``."""
     fields: dict[str, Any] = {**shape, **shape.get("affinity", {})}
-    fields["disk_spec"] = [d.get("size") or 0 for d in shape.get("disk_spec", ())]
+    fields["disk_spec"] = [
+        d["size"] for d in shape.get("disk_spec", ()) if d.get("size")
+    ]
     return ",".join(
         f"{key}={str(item).lower() if isinstance(item, bool) else item}"
         for key in _READERS

@@ -30,10 +30,15 @@ class _Loader(yaml.SafeLoader):
         first: [rule for rule in rules if rule[0].endswith((":null", ":merge"))]
         for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+    # Even where a tag such as !!int says otherwise.
+    yaml_constructors = yaml.SafeLoader.yaml_constructors | {
+        f"tag:yaml.org,2002:{tag}": yaml.SafeLoader.construct_yaml_str
+        for tag in ("bool", "int", "float", "timestamp")
+    }
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
                 problem = f"{key.value} is given twice; is a '-' missing before it?"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
@@ -55,6 +60,10 @@ def read(path: str) -> list[tuple[str, shapes.Shape]]:
         raise InvalidShape(f"{name}, {_syntax_error(error)}") from None
     except yaml.reader.ReaderError as error:
         raise InvalidShape(f"{name}: it is not UTF-8 text ({error.reason})") from None
+    except RecursionError:
+        raise InvalidShape(f"{name}: it is nested too deeply") from None
+    except (ValueError, OverflowError):
+        raise InvalidShape(f"{name}: a \\U escape is not a character") from None
     placed = [
         (f"{name}, entry {number}", entry)
         for number, entry in enumerate(entries, 1)
