@@ -118,12 +118,17 @@ class TestAnsible(clients.ClientTestCase):
         resident = [Resident(2, 4096, 10)]
         self.nodes(Node("old", 4, 8192, 100, residents=resident), "1x4:8192:100")
         config = yaml.safe_load(self.sandbox.site.clouds_yaml.read_text())
-        full, wrong, movable, drain = self.play(
+        floor = claim(name="floor", limits={"cpus": "1", "memory": "1G"}) | on("admin")
+        full, wrong, movable, drain, granted, again = self.play(
             dry_run(shapes=large(2)) | CHECK,
             dry_run(shapes=[{"cpus": 1, "memory": "lots"}]) | MAY_FAIL,
             dry_run(drain_host="old") | on("admin"),
             claim(drain_host="old", auth=config["clouds"]["admin"]["auth"]),
+            floor,
+            floor | CHECK,
         )
+        self.assertEqual({"cpus": 1, "memory": 1024}, granted["claim"]["limits"])
+        self.assertFalse(again["changed"])
         self.assert_fields(full, changed=False, fits=False, placed=1, transient=True)
         self.assertStartsWith(wrong["msg"], "shapes[0], memory: 'lots' is not")
         self.assertEqual("node-2", movable["shapes"][0]["node"])

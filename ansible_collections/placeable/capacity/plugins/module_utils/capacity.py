@@ -23,6 +23,9 @@ except ImportError:
 else:
     IMPORT_ERROR = None
 
+# The modules take the SDK from here, so that one place reports its absence.
+__all__ = ["COMMON_ARGUMENTS", "CapacityModule", "client", "difference", "durations"]
+
 COMMON_ARGUMENTS = {
     "shapes": {"type": "list", "elements": "raw"},
     "project_id": {},
@@ -49,10 +52,14 @@ class CapacityModule(OpenStackModule):
         except (client.exceptions.InvalidShape, ClientException) as error:
             self.fail_json(msg=str(error), **self.results)
 
+    def read_shape(self, entry, where):
+        """With its numbers as numbers, though a template may have made them text."""
+        return shapes.from_data(entry, where)
+
     def _read_shapes(self):
         if self.params["shapes"] is None:
             return None
         return [
-            shapes.from_data(entry, f"shapes[{index}]")
+            self.read_shape(entry, f"shapes[{index}]")
             for index, entry in enumerate(self.params["shapes"])
         ]

@@ -163,7 +163,8 @@ class ClaimModule(CapacityModule):
         wanted = {
             "shapes": self.shapes,
             "match": self.params["match"],
-            "limits": self.params["limits"],
+            "limits": self.params["limits"]
+            and self.read_shape(self.params["limits"], "limits"),
         }
         wanted = {key: value for key, value in wanted.items() if value is not None}
         if claim is None:
