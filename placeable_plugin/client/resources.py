@@ -14,7 +14,22 @@ class _Answer(Resource):
         return _plain(self)
 
 
+class _Part(dict[str, Any]):
+    """One of the thousands of parts that an answer may have.
+
+    It is no resource, since openstacksdk would build each again at every access,
+    which for a thousand takes half a second.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in type(self).__annotations__:
+            raise AttributeError(name)
+        return self.get(name)
+
+
 def _plain(value: Any) -> Any:
+    if isinstance(value, _Part):
+        return dict(value)
     if isinstance(value, Resource):
         fields = value.to_dict(headers=False, computed=False)
         # Every resource inherits these two, whether or not the API has them.
@@ -57,19 +72,20 @@ class DryRun(_Answer):
         return bool(self.fits)
 
 
-class Hold(_Answer):
-    entry: int = Body("entry", type=int)
-    cpus: int = Body("cpus", type=int)
-    memory: int = Body("memory", type=int)
-    disk: int = Body("disk", type=int)
-    state: str = Body("state")
-    server_id: str | None = Body("server_id")
-    host_id: str | None = Body("host_id")
-    overbooked: bool = Body("overbooked", type=bool)
-    displaced: dict[str, str] | None = Body("displaced", type=dict)
+class Hold(_Part):
+    id: str
+    entry: int
+    cpus: int
+    memory: int
+    disk: int
+    state: str
+    server_id: str | None
+    host_id: str | None
+    overbooked: bool
+    displaced: dict[str, str] | None
     #: For an admin: its host, and the server that a drain keeps it for.
-    host: str | None = Body("host")
-    drains: str | None = Body("drains")
+    host: str | None
+    drains: str | None
 
 
 class Claim(_Answer):
@@ -107,19 +123,19 @@ class Event(_Answer):
     details: dict[str, Any] = Body("details", type=dict)
 
 
-class Node(_Answer):
-    host: str = Body("host")
-    node: str = Body("node")
-    uuid: str = Body("uuid")
-    overbooked: bool = Body("overbooked", type=bool)
-    holds: dict[str, int] = Body("holds", type=dict)
-    held_by: list[dict[str, Any]] = Body("held_by", type=list)
+class Node(_Part):
+    host: str
+    node: str
+    uuid: str
+    overbooked: bool
+    holds: dict[str, int]
+    held_by: list[dict[str, Any]]
     #: Each has ``capacity``, ``used``, ``held`` and ``free``.
-    cpus: dict[str, int] = Body("cpus", type=dict)
-    memory: dict[str, int] = Body("memory", type=dict)
-    disk: dict[str, int] = Body("disk", type=dict)
+    cpus: dict[str, int]
+    memory: dict[str, int]
+    disk: dict[str, int]
     #: The same for each of its other resource classes.
-    other: dict[str, dict[str, int]] = Body("other", type=dict)
+    other: dict[str, dict[str, int]]
 
 
 class Resources(_Answer):

@@ -16,7 +16,7 @@ from placeable_plugin.client.osc import columns, command, options, terms
 
 def _hold(hold: dict[str, Any]) -> str:
     size = f"{hold['cpus']}/{hold['memory']}/{hold['disk']}"
-    words = [hold["id"], size, hold["state"], hold["host"], hold["server_id"]]
+    words = [hold["id"], size, hold["state"], hold.get("host"), hold["server_id"]]
     if hold["displaced"]:
         words.append(f"({hold['displaced']['reason']})")
     if hold["overbooked"]:
@@ -31,7 +31,7 @@ def _show(claim: Claim) -> tuple[list[str], list[Any]]:
         "state": claim.state,
         "shapes": columns.shape_lines(claim.shapes),
         "counts": columns.Column(claim.counts, columns.pairs),
-        "holds": columns.lines([hold.to_plain() for hold in claim.holds], _hold),
+        "holds": columns.lines(list(map(dict, claim.holds)), _hold),
         "match": columns.Column(claim.match, columns.pairs),
         "limits": columns.Column(claim.limits, columns.pairs),
         "drain_host": columns.Column(claim.drain_host, str),

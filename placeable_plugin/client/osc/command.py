@@ -41,6 +41,8 @@ class Command(command.Command):
                 self.tell("Waiting may help: add --wait 30m to keep trying.")
             else:
                 self.tell("Waiting will not help.")
+            if refusal.stage:
+                self.tell(f"stage={refusal.stage} cause={refusal.cause}")
             return DOES_NOT_FIT
         except exceptions.BadRequest as error:
             raise osc_exceptions.CommandError(
