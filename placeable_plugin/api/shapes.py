@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from nova import exception, objects
 from nova.api.openstack.compute import servers
+from nova.virt import hardware
 
 from placeable_plugin.api import validation
 from placeable_plugin.api.catalogue import Catalogue, Unusable
@@ -21,6 +22,8 @@ from placeable_plugin.core.shape import Flavor, Shape
 _SPECIAL_SPECS = ("resources", "pci_passthrough:", "accel:")
 #: What a create answers 400 to, whatever the exception's own code.
 _INVALID = (exception.Invalid, *servers.INVALID_FLAVOR_IMAGE_EXCEPTIONS)
+#: The most vCPUs of a raw shape for which Nova may be asked to lay out NUMA cells.
+_MOST_LAID_OUT = 256
 
 
 class Resolver:
@@ -99,6 +102,16 @@ class Resolver:
         return self._sized(shape) if flavor.id else self._fenced(shape)
 
     def _check_image(self, shape: Shape, image: dict[str, Any]) -> None:
+        if not shape.flavor.id and shape.flavor.cpus > _MOST_LAID_OUT:
+            # Nova would make a set of every vCPU. Only an admin sizes a flavor, so it
+            # has no bound of its own.
+            fewer = dataclasses.replace(shape.flavor, cpus=_MOST_LAID_OUT)
+            meta = objects.ImageMeta.from_dict(image)
+            if hardware.numa_get_constraints(specs.nova_flavor(fewer), meta):
+                raise Unusable(
+                    f"cpus may be at most {_MOST_LAID_OUT} with an image that pins "
+                    "CPUs or asks for NUMA cells; name a flavor instead"
+                )
         # A raw shape with no disk says nothing of where its root will be.
         no_root = shape.boot_from_volume or not (shape.flavor.id or shape.flavor.root)
         volume = objects.BlockDeviceMapping(destination_type="volume", volume_size=None)

@@ -1,6 +1,7 @@
 """Shapes to Nova's request specs, and back."""
 
 import uuid
+from collections.abc import Mapping
 from typing import Any
 
 from nova import objects
@@ -85,12 +86,18 @@ def size_of(spec: Any) -> Size:
     return resources.without_ports(request.merged_resources())
 
 
+def hints_of(stored: Mapping[str, list[Any]]) -> dict[str, list[str]]:
+    """Hints as text that can be sent. Nova takes any, even a lone surrogate."""
+
+    def text(value: Any) -> str:
+        return str(value).encode(errors="replace").decode()
+
+    return {text(key): list(map(text, values)) for key, values in stored.items()}
+
+
 def shape_of(spec: Any, **fields: Any) -> Shape:
     """The shape of a real server."""
-    hints = {
-        key: list(values)
-        for key, values in (_get(spec, "scheduler_hints") or {}).items()
-    }
+    hints = hints_of(_get(spec, "scheduler_hints") or {})
     group, image = _get(spec, "instance_group"), _get(spec, "image")
     return Shape(
         flavor_of(spec.flavor),
