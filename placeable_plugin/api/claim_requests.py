@@ -10,26 +10,36 @@ from oslo_utils import timeutils
 from placeable_plugin.api import policy, validation
 from placeable_plugin.api.drain import Drain
 from placeable_plugin.api.shapes import Resolver
-from placeable_plugin.compute import cells
+from placeable_plugin.compute import cells, ledger
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 from placeable_plugin.core.claim import Claim, digest
-from placeable_plugin.core.ledger_calls import Ceilings, WriteClaim
+from placeable_plugin.core.ledger_calls import Ceilings, ListClaims, WriteClaim
 from placeable_plugin.core.shape import Shape
 
 _EXPIRY = ("expires_in", "expires_at")
+
+
+def repeated(context: Any, body: dict[str, Any]) -> Claim | None:
+    """The claim that this very request has booked, whatever became of its flavors."""
+    if "id" not in body:
+        return None
+    same = ListClaims(
+        policy.project(context, body.get("project_id")),
+        body["id"],
+        fingerprint=_fingerprint(body),
+        drains=policy.allows(context, "drain"),
+    )
+    return next(iter(ledger.call(context, same)), None)
 
 
 def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
     project_id = policy.project(context, body.get("project_id"))
     if not body.keys() & _EXPIRY:
         raise errors.invalid("Invalid claim: give expires_in or expires_at.")
-    original = {
-        k: v for k, v in body.items() if k not in (*_EXPIRY, "id", "project_id")
-    }
     write = dataclasses.replace(
         _fields(context, body.get("id") or str(uuid.uuid4()), project_id, body),
-        fingerprint=digest(original),
+        fingerprint=_fingerprint(body),
         user_id=context.user_id,
     )
     if "drain_host" in body:
@@ -55,6 +65,11 @@ def to_update(context: Any, claim: Claim, body: dict[str, Any]) -> WriteClaim:
     return _fields(context, claim.id, claim.project_id, body, claim)
 
 
+def _fingerprint(body: dict[str, Any]) -> str:
+    ignored = (*_EXPIRY, "id", "project_id")
+    return digest({k: v for k, v in body.items() if k not in ignored})
+
+
 def _fields(
     context: Any,
     claim_id: str,
@@ -69,6 +84,11 @@ def _fields(
     ):
         policy.require(context, "claims:limits")
         limits = body["limits"] or {}
+    has_limits = old.limits if old and limits is None else limits
+    if body.get("shapes") == [] and not has_limits:
+        raise errors.invalid(
+            "Invalid claim.shapes: only a claim with limits may have none."
+        )
     expires_in, expires_at = _expiry(body)
     return WriteClaim(
         claim_id,
@@ -76,7 +96,7 @@ def _fields(
         Ceilings(
             options.max_holds_per_claim,
             options.max_claims_per_project,
-            options.max_held_percent,
+            policy.max_held_percent(context),
         ),
         name=body.get("name"),
         match=body.get("match"),

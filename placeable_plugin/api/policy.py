@@ -33,6 +33,14 @@ _RULES = [
         "POST /claims",
         "PUT /claims/{id}",
     ),
+    (
+        "claims:any_share",
+        _ADMIN,
+        "Book a project's held room past max_held_percent.",
+        "POST /claims",
+        "PUT /claims/{id}",
+        "POST /claims/{id}/rebook",
+    ),
     ("events:index", _READER, "List events.", "GET /events"),
     (
         "other_projects",
@@ -113,3 +121,9 @@ def project(context: Any, asked: str | None) -> str:
     if asked not in (None, context.project_id):
         require(context, "other_projects")
     return asked or context.project_id
+
+
+def max_held_percent(context: Any) -> int:
+    """The share of the cloud up to which this caller may book."""
+    exempt = allows(context, "claims:any_share")
+    return 100 if exempt else CONF.placeable.max_held_percent

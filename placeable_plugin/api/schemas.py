@@ -83,7 +83,7 @@ _MATCH: Schema = {
 }
 _CHANGEABLE = {
     "name": TEXT,
-    "shapes": _list(CLAIM_SHAPE, minItems=1),
+    "shapes": _list(CLAIM_SHAPE),
     "match": _MATCH,
     "limits": _or_null(_object(cpus=_number(), memory=_number(), disk=_number(0)))
     | {"minProperties": 1},

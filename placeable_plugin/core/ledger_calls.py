@@ -62,6 +62,7 @@ class ListClaims(Call[list[Claim]]):
     marker: str | None = None
     with_holds: bool = True
     hold_id: str | None = None
+    fingerprint: str | None = None
     #: Whether to include drains, which describe other projects' servers.
     drains: bool = True
 
@@ -165,6 +166,13 @@ class RecordEvents(Call[None]):
 
 
 @dataclass(frozen=True)
+class RetractConsumed(Call[None]):
+    """The scheduler has taken back the allocations that it gave these servers."""
+
+    servers: list[str]
+
+
+@dataclass(frozen=True)
 class Floors:
     """By dimension. All are empty while no claim has limits."""
 
@@ -202,6 +210,8 @@ class Swept:
     draining: bool
     #: Events to send as notifications. They come again unless `Notified` follows.
     unsent: list[Event]
+    #: Whether the grace of the last `NoteOutage` still runs.
+    recovering: bool
 
 
 @dataclass(frozen=True)
@@ -210,6 +220,14 @@ class Sweep(Call[Swept]):
 
     expiry_notice: int
     retention: int
+
+
+@dataclass(frozen=True)
+class NoteOutage(Call[None]):
+    """The control plane is failing, or was until now."""
+
+    #: The seconds that nodes get to report again.
+    grace: int
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Claims store these, so that upkeep can place a hold again without the tenant's
 token and after the flavor or image is gone. A new field needs a default.
 """
 
+import collections
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -94,3 +95,10 @@ class Shape:
 def walk_order(shapes: list[Shape]) -> list[int]:
     """The entries, largest first. Equals stay in request order."""
     return sorted(range(len(shapes)), key=lambda i: shapes[i].bulk, reverse=True)
+
+
+def total_size(shapes: list[Shape], counts: list[int]) -> collections.Counter[str]:
+    size: collections.Counter[str] = collections.Counter()
+    for shape, count in zip(shapes, counts, strict=True):
+        size.update({name: amount * count for name, amount in shape.size.items()})
+    return size

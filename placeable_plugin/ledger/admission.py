@@ -6,8 +6,9 @@ from sqlalchemy import orm
 from placeable_plugin.core import errors, messages, placing, quota, refusal, resources
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Claim, booked
+from placeable_plugin.core.shape import total_size
 from placeable_plugin.ledger import claims, floors, held, holds, providers, tables
-from placeable_plugin.ledger.reshaping import Reshaping, size_of
+from placeable_plugin.ledger.change import Change
 
 _claims = tables.claims
 
@@ -51,7 +52,7 @@ def limits(
 ) -> dict[str, int] | None:
     """A claim's limits: its grant, or its holds while those are more."""
     counts = [shape.count for shape in claim.shapes]
-    sums = resources.dimensions(size_of(claim.shapes, counts))
+    sums = resources.dimensions(total_size(claim.shapes, counts))
     for name, limit in (asked or {}).items():
         if limit < sums[name]:
             raise errors.invalid(
@@ -64,9 +65,7 @@ def limits(
     )
 
 
-def check_quota(
-    session: orm.Session, call: calls.WriteClaim, change: Reshaping
-) -> None:
+def check_quota(session: orm.Session, call: calls.WriteClaim, change: Change) -> None:
     if not (call.quota and change.grows):
         return
     dropped = {hold.id for hold in change.plan.drop}
@@ -82,7 +81,7 @@ def check_quota(
         raise _refuse(over, change)
 
 
-def check_room(session: orm.Session, change: Reshaping) -> None:
+def check_room(session: orm.Session, change: Change) -> None:
     """Call once the holds are written."""
     added = [(placed.entry, placed.amounts) for placed in change.placed]
     added += [(placed.entry, rest) for placed, rest in change.adopted.values()]
@@ -98,7 +97,7 @@ def check_room(session: orm.Session, change: Reshaping) -> None:
 
 
 def check_share(
-    session: orm.Session, call: calls.WriteClaim, claim: Claim, change: Reshaping
+    session: orm.Session, call: calls.WriteClaim, claim: Claim, change: Change
 ) -> None:
     """Call before the walk, so that nobody waits for room that they may not hold."""
     percent = call.ceilings.max_held_percent
@@ -137,5 +136,5 @@ def check_floors(
         )
 
 
-def _refuse(why: refusal.Refusal, change: Reshaping) -> errors.Error:
+def _refuse(why: refusal.Refusal, change: Change) -> errors.Error:
     return messages.error(why, messages.sentence(why, change.shapes[why.entry]))

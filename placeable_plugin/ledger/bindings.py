@@ -64,7 +64,7 @@ class Bindings:
 
     def erase_ended(self) -> None:
         if self._may_have_ended:
-            erase(self._txn, self._servers - self.bound.keys())
+            holds.unbind(self._txn, self._servers - self.bound.keys())
 
     def choose(self) -> holds.Stored | bool:
         """The hold that the key binds. Otherwise, whether the write may go on."""
@@ -149,20 +149,4 @@ class Bindings:
         del self.family.handovers[migration]
         self._txn.session.execute(
             _handovers.delete().where(_handovers.c.migration_id == migration)
-        )
-
-
-def erase(txn: Transaction, servers: set[str]) -> None:
-    """Unbind servers whose bindings have ended, so that no allocation revives one."""
-    # Reading first spares the gap locks of an update that matches nothing.
-    stale = list(
-        txn.session.scalars(
-            sa.select(_holds.c.id).where(_holds.c.server_id.in_(servers))
-        )
-    )
-    if stale:
-        txn.session.execute(
-            _holds.update()
-            .where(_holds.c.id.in_(stale), _holds.c.server_id.in_(servers))
-            .values(server_id=None)
         )

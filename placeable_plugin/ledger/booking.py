@@ -21,7 +21,7 @@ from placeable_plugin.ledger import (
     tables,
     transaction,
 )
-from placeable_plugin.ledger.reshaping import Reshaping
+from placeable_plugin.ledger.change import Change
 from placeable_plugin.ledger.transaction import Transaction
 
 _claims = tables.claims
@@ -49,29 +49,27 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
         project_id=call.project_id,
     )
     admission.check_rows(session, call, old, new)
-    reshaping = None
+    change = None
     if call.shapes is not None or call.rebook:
-        reshaping = Reshaping(
-            txn, call, row.id if row else None, old.shapes, new.shapes
-        )
-        admission.check_quota(session, call, reshaping)
-        admission.check_share(session, call, new, reshaping)
-        if need := reshaping.need():
+        change = Change(txn, call, row.id if row else None, old.shapes, new.shapes)
+        admission.check_quota(session, call, change)
+        admission.check_share(session, call, new, change)
+        if need := change.need():
             return calls.Written(need=need)
-        if call.rebook and not reshaping.grows:
+        if call.rebook and not change.grows:
             return calls.Written(claims.load(session, this)[0])
 
-    commitment = _lock(txn, call, old, new, grows=bool(reshaping and reshaping.grows))
+    commitment = _lock(txn, call, old, new, grows=bool(change and change.grows))
     key = _store(txn, call, row, new)
-    if reshaping:
-        reshaping.apply(key)
-        admission.check_room(session, reshaping)
+    if change:
+        change.apply(key)
+        admission.check_room(session, change)
     if commitment:
         admission.check_floors(
             session, new, commitment, granting=_grants(old, new, call)
         )
     (claim,) = claims.load(session, this)
-    adoptions = _adoptions(claim, reshaping.adopted) if reshaping else []
+    adoptions = _adoptions(claim, change.adopted) if change else []
     events.record(session, [_event(call, old, new), *adoptions])
     return calls.Written(claim, created=not row)
 

@@ -8,7 +8,14 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 
 from placeable_plugin.core import report_calls as calls
-from placeable_plugin.ledger import floors, held, suspension, tables, transaction
+from placeable_plugin.ledger import (
+    events,
+    floors,
+    held,
+    suspension,
+    tables,
+    transaction,
+)
 
 _claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
 _events = tables.events
@@ -91,7 +98,7 @@ def _count_events(
         for window, length in _WINDOWS.items()
         for type_, name, count in session.execute(
             sa.select(_events.c.type, stage, sa.func.count())
-            .where(_events.c.at > now - length)
+            .where(_events.c.at > now - length, events.LISTED)
             .group_by(_events.c.type, "stage")
         )
     ]

@@ -67,10 +67,13 @@ def list_claims(context: Any, call: calls.ListClaims) -> list[Claim]:
     if not call.drains:
         scope.append(_claims.c.drain_host.is_(None))
     query = SELECT.where(~_claims.c.deleted, *scope)
-    if call.id is not None:
-        query = query.where(_claims.c.uuid == call.id)
-    if call.name is not None:
-        query = query.where(_claims.c.name == call.name)
+    for column, value in (
+        (_claims.c.uuid, call.id),
+        (_claims.c.name, call.name),
+        (_claims.c.fingerprint, call.fingerprint),
+    ):
+        if value is not None:
+            query = query.where(column == value)
     if call.hold_id is not None:
         owner = sa.select(_holds.c.claim_id).where(_holds.c.uuid == call.hold_id)
         query = query.where(_claims.c.id.in_(owner))

@@ -14,8 +14,11 @@ from placeable_plugin.ledger import paging, tables, transaction
 
 #: A notification only: it records no change, so it is not listed.
 EXPIRING = "expiring"
+#: It has been undone. Its row stays, since a reader may have it as a marker.
+_RETRACTED = "retracted"
 
 _events = tables.events
+LISTED = _events.c.type.not_in([EXPIRING, _RETRACTED])
 _INSERT = _events.insert().values(at=tables.Now(), notify_at=tables.Now())
 _OF_A_DRAIN = sa.exists().where(
     tables.claims.c.uuid == _events.c.claim_id, tables.claims.c.drain_host.is_not(None)
@@ -46,11 +49,28 @@ def record_events(context: Any, call: calls.RecordEvents) -> None:
     transaction.write(context, lambda txn: record(txn.session, call.events))
 
 
+def retract_consumed(context: Any, call: calls.RetractConsumed) -> None:
+    latest = (
+        sa.select(sa.func.max(_events.c.id))
+        .where(_events.c.type == "consumed", _events.c.server_id.in_(call.servers))
+        .group_by(_events.c.server_id)
+    )
+
+    def job(txn: transaction.Transaction) -> None:
+        txn.session.execute(
+            _events.update()
+            .where(_events.c.id.in_(txn.session.scalars(latest).all()))
+            .values(type=_RETRACTED, notify_at=None)
+        )
+
+    transaction.write(context, job)
+
+
 def list_events(context: Any, call: calls.ListEvents) -> list[Event]:
     scope = [] if call.project_id is None else [_events.c.project_id == call.project_id]
     if not call.drains:
         scope.append(~_OF_A_DRAIN)
-    query = sa.select(_events).where(_events.c.type != EXPIRING, *scope)
+    query = sa.select(_events).where(LISTED, *scope)
     for column in ("claim_id", "server_id"):
         if (value := getattr(call, column)) is not None:
             query = query.where(_events.c[column] == value)

@@ -152,6 +152,22 @@ def displace(txn: Transaction, stored: Stored, reason: str) -> None:
     )
 
 
+def unbind(txn: Transaction, servers: set[str]) -> None:
+    """Erase bindings that have ended, so that no allocation revives one."""
+    # Reading first spares the gap locks of an update that matches nothing.
+    stale = list(
+        txn.session.scalars(
+            sa.select(_holds.c.id).where(_holds.c.server_id.in_(servers))
+        )
+    )
+    if stale:
+        txn.session.execute(
+            _holds.update()
+            .where(_holds.c.id.in_(stale), _holds.c.server_id.in_(servers))
+            .values(server_id=None)
+        )
+
+
 def drop(txn: Transaction, holds: list[Hold]) -> None:
     if holds:
         _unbook(txn, holds)

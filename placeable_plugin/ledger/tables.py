@@ -174,6 +174,7 @@ locks = _table(
 suspensions = _table(
     "suspensions",
     sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("rule", sa.String(16), nullable=False),
     sa.Column("until", TIME, nullable=False),
 )
 

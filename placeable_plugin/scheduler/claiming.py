@@ -66,7 +66,9 @@ class Claiming:
 
 def list_holds(alternate: Any, entitlement: Entitlement, *, required: bool) -> None:
     """Add the key to an alternate, which the conductor claims with no scheduler."""
-    if offers := entitlement.offers_on(alternate.compute_node_uuid):
+    offers = entitlement.offers_on(alternate.compute_node_uuid)
+    # Rivals may have taken them all. An empty list still bars free room.
+    if offers or required:
         request = jsonutils.loads(alternate.allocation_request)
         keyed = _with_key(request, offers, required=required)
         alternate.allocation_request = jsonutils.dumps(keyed)

@@ -96,11 +96,15 @@ class Create:
         try:
             selections = self._schedule(request.spec.obj_clone(), one)
             one.list_holds_on_alternates(selections)
+        except exception.NoValidHost:  # Nova has removed the pass's allocations.
+            outcomes.undone(request, claiming.claimed)
+            raise
         except steering.Failed:
             for server in claiming.claimed:
                 report.report_client_singleton().delete_allocation_for_instance(
                     request.context, server, force=True
                 )
+            outcomes.undone(request, claiming.claimed)
             raise
         unheld = [server for server, hold in claiming.claimed.items() if not hold]
         if unheld or request.is_move:

@@ -1,8 +1,9 @@
 """Which nodes have left service."""
 
+import bisect
 import datetime
-import time
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from oslo_utils import timeutils
 
@@ -15,54 +16,62 @@ from placeable_plugin.scheduler.snapshot import Snapshot
 DOWN = "down"
 
 
-class Health:
-    def __init__(self, servicegroup: Any) -> None:
-        self._servicegroup = servicegroup
-        self._last_outage = float("-inf")
+class Health(NamedTuple):
+    #: The reason for each node that takes no servers.
+    out: dict[str, str]
+    #: Whether the control plane is failing, so that silence says nothing of a node.
+    outage: bool
 
-    def note_outage(self) -> None:
-        """Give every node a new grace period in which to report again."""
-        self._last_outage = time.monotonic()
 
-    def out_of_service(self, snapshot: Snapshot) -> dict[str, str]:
-        """The reason for each node that takes no servers."""
-        reasons, silent, working = {}, {}, 0
-        now = timeutils.utcnow()
-        patience = datetime.timedelta(seconds=CONF.service_down_time)
-        lately = str(now - patience), str(now + patience)
-        for uuid, node in snapshot.nodes.items():
-            barred = DISABLED_TRAIT in snapshot.providers.by_uuid[uuid].traits
-            if not barred and node.is_enabled_and_heard(*lately):
-                working += 1
-            elif (service := node.service)["forced_down"]:
-                reasons[uuid] = "forced_down"
-            elif barred or service["disabled"]:
-                reasons[uuid] = "disabled"
-            elif self._servicegroup.service_is_up(service):
-                working += 1
-            else:
-                silent[uuid] = service["last_seen_up"] or service["created_at"]
+def assess(
+    snapshot: Snapshot, servicegroup: Any, *, recovering: bool = False
+) -> Health:
+    """:param recovering: an outage ended less than a grace period ago"""
+    out, silent, reporting = {}, {}, 0
+    now = timeutils.utcnow()
+    patience = datetime.timedelta(seconds=CONF.service_down_time)
+    lately = str(now - patience), str(now + patience)
+    for uuid, node in snapshot.nodes.items():
+        barred = DISABLED_TRAIT in snapshot.providers.by_uuid[uuid].traits
+        if not barred and node.is_enabled_and_heard(*lately):
+            reporting += 1
+            continue
+        service = node.service
+        is_up = servicegroup.service_is_up(service)
+        reporting += is_up
+        if service["forced_down"]:
+            out[uuid] = "forced_down"
+        elif barred or service["disabled"]:
+            out[uuid] = "disabled"
+        elif not is_up:
+            silent[uuid] = service["last_seen_up"] or service["created_at"]
 
-        grace = CONF.placeable.silence_grace_period
-        control_plane_failed = len(silent) > working or not snapshot.complete
-        if control_plane_failed:
-            self.note_outage()
-        recovering = time.monotonic() - self._last_outage < grace
-        calm = not (control_plane_failed or recovering)
-        for uuid, heard in silent.items():
-            reasons[uuid] = (
-                "silent" if calm and timeutils.is_older_than(heard, grace) else DOWN
-            )
+    grace = CONF.placeable.silence_grace_period
+    together = _most_within(grace + CONF.service_down_time, silent.values())
+    outage = together > reporting or not snapshot.complete
+    for uuid, heard in silent.items():
+        lost = not (outage or recovering) and timeutils.is_older_than(heard, grace)
+        out[uuid] = "silent" if lost else DOWN
+    return Health(out | _deleted(snapshot), outage)
 
-        # An unknown node may be in a cell that this worker has not loaded.
-        unknown = [
-            uuid
-            for uuid, provider in snapshot.providers.by_uuid.items()
-            if (provider.available or provider.consumed) and uuid not in snapshot.nodes
-        ]
-        if snapshot.complete:
-            found = cells.hosts_of(snapshot.context, unknown)
-            reasons |= {
-                uuid: "deleted" for uuid, (_, deleted) in found.items() if deleted
-            }
-        return reasons
+
+def _most_within(seconds: int, moments: Iterable[datetime.datetime]) -> int:
+    """How many of these moments the busiest span of that length has."""
+    times = sorted(moment.timestamp() for moment in moments)
+    return max(
+        (bisect.bisect(times, start + seconds) - i for i, start in enumerate(times)),
+        default=0,
+    )
+
+
+def _deleted(snapshot: Snapshot) -> dict[str, str]:
+    if not snapshot.complete:
+        return {}
+    # An unknown node may be in a cell that this worker has not loaded.
+    unknown = [
+        uuid
+        for uuid, provider in snapshot.providers.by_uuid.items()
+        if (provider.available or provider.consumed) and uuid not in snapshot.nodes
+    ]
+    found = cells.hosts_of(snapshot.context, unknown)
+    return {uuid: "deleted" for uuid, (_, deleted) in found.items() if deleted}

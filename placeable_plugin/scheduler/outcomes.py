@@ -5,7 +5,7 @@ Nothing here may fail a request, or hide why it failed.
 
 import contextlib
 import dataclasses
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from nova import exception
@@ -77,6 +77,13 @@ def missed(
             if request.choice.hold == hints.NONE:
                 reason = "opted_out"
             _record(request, "hold_missed", servers, nearest, {"reason": reason})
+
+
+def undone(request: Request, holds: Mapping[str, str | None]) -> None:
+    """Take back the events of servers that had a hold only until their pass failed."""
+    if servers := [server for server, hold in holds.items() if hold]:
+        with _only_logging("retract the events of", request):
+            ledger.call(request.context, calls.RetractConsumed(servers))
 
 
 def _walk(

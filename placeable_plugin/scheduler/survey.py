@@ -8,16 +8,16 @@ from placeable_plugin.conf import CONF
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.governor import Readout
 from placeable_plugin.core.room import Provider
-from placeable_plugin.scheduler.health import Health
+from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.snapshot import Cloud
 
 
 def survey(
-    cloud: Cloud, context: Any, health: Health, governor: Readout
+    cloud: Cloud, context: Any, servicegroup: Any, governor: Readout
 ) -> calls.Survey:
     snapshot = cloud.snapshot(context, ahead="nodes")
     snapshot.require_complete()
-    out = health.out_of_service(snapshot)
+    out = health.assess(snapshot, servicegroup).out
     enabled_cells = {cell.uuid for cell in snapshot.host_manager.enabled_cells}
     nodes, excluded, counted = [], {}, {}
     for uuid, node in snapshot.nodes.items():

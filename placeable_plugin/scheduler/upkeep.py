@@ -30,7 +30,8 @@ _ATTEMPTS = 3
 class Upkeep:
     def __init__(self, cloud: Cloud, servicegroup: Any) -> None:
         self._cloud = cloud
-        self._health = health.Health(servicegroup)
+        self._servicegroup = servicegroup
+        self._ledger_was_down = False
         self._leaks = Leaks(cloud.host_manager)
         self._trimming = Trimming()
         self._notifications = Notifications()
@@ -44,13 +45,16 @@ class Upkeep:
         context = nova_context.get_admin_context()
         options = CONF.placeable
         try:
+            if self._ledger_was_down:
+                # What kept it from answering may have stopped heartbeats too.
+                _note_outage(context)
+                self._ledger_was_down = False
             swept = ledger.call(
                 context, calls.Sweep(options.expiry_notice, options.retention)
             )
         except errors.Error as error:
             LOG.warning("Upkeep skips a pass: %s", error)
-            # What keeps the ledger from answering may be stopping heartbeats too.
-            self._health.note_outage()
+            self._ledger_was_down = True
             return
         self._notifications.send(context, swept.unsent)
         steps: list[Callable[[Any, calls.Swept], None]] = [
@@ -73,7 +77,11 @@ class Upkeep:
         if not swept.projects:
             return
         snapshot = self._cloud.snapshot(context)
-        out = self._health.out_of_service(snapshot)
+        out, outage = health.assess(
+            snapshot, self._servicegroup, recovering=swept.recovering
+        )
+        if outage:
+            _note_outage(context)
         troubled = set(swept.troubled)
         for uuid, provider in snapshot.providers.by_uuid.items():
             if (uuid in out and (provider.available or provider.consumed)) or any(
@@ -143,3 +151,7 @@ class Upkeep:
 
         if drained := [item.hold.id for item in drains if has_left(item)]:
             ledger.call(context, calls.Tend(drained=drained))
+
+
+def _note_outage(context: Any) -> None:
+    ledger.call(context, calls.NoteOutage(CONF.placeable.silence_grace_period))

@@ -11,7 +11,7 @@ from placeable_plugin.compute import private
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors, governor, report_calls, wire
 from placeable_plugin.core import scheduler_calls as calls
-from placeable_plugin.scheduler import booking, dry_run, headroom, health, survey
+from placeable_plugin.scheduler import booking, dry_run, headroom, survey
 from placeable_plugin.scheduler.creates import Create
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.snapshot import Cloud
@@ -25,7 +25,7 @@ class Worker:
         self._governor = governor.Governor(_limits)
         self._cloud = Cloud(manager.host_manager, self._governor.give_way)
         self._upkeep = Upkeep(self._cloud, manager.servicegroup_api)
-        self._health = health.Health(manager.servicegroup_api)
+        self._servicegroup = manager.servicegroup_api
         self.endpoint = Endpoint(
             {
                 calls.Ping: lambda context, call: None,
@@ -53,7 +53,10 @@ class Worker:
 
     def _book(self, context: Any, call: calls.Book) -> Any:
         with self._governor.slot(call.write.project_id, dry_run=False):
-            return booking.book(self._cloud, context, call)
+            written = booking.book(self._cloud, context, call)
+        # Nova's figures miss a server that took a hold while this request waited.
+        self._upkeep.watch(call.write.project_id)
+        return written
 
     def _check_create(self, context: Any, call: calls.CheckCreate) -> Any:
         # It is part of a create, and those never wait for a slot.
@@ -62,7 +65,7 @@ class Worker:
     def _survey(self, context: Any, call: report_calls.ReadSurvey) -> Any:
         # It takes no slot: it does not walk, and must answer when none is free.
         readout = self._governor.readout()
-        return survey.survey(self._cloud, context, self._health, readout)
+        return survey.survey(self._cloud, context, self._servicegroup, readout)
 
     def _headroom(self, context: Any, call: report_calls.CountHeadroom) -> Any:
         with self._governor.slot(call.project_id, dry_run=True):

@@ -58,6 +58,14 @@ class HoldTestCase(plugin.PluginTestCase):
         self.put_claim(caller, claim, expires_in=1).ok()
         self.wait_for(lambda: self.show(claim)["state"] == "expired")
 
+    def await_a_pass(self):
+        """Wait until a whole pass of upkeep has run since now."""
+        for _ in range(2):  # The second ends in a later pass than the first.
+            marker = self.book(self.q, {"cpus": 1, "memory": 1}, expires_in=1)
+            self.wait_for(
+                lambda m=marker: self.events(self.q, "ended", claim_id=m["id"])
+            )
+
     @contextlib.contextmanager
     def only_on(self, host):
         """Disable every other host meanwhile. Holds on them would move."""

@@ -144,6 +144,13 @@ class TestCeilings(TightTestCase):
         self.create(a, self.size(3, 1))
         self.book(a, shape(3, 1))
 
+    def test_an_admin_may_book_past_a_share_and_the_project_may_keep_it(self):
+        self.nodes("1x8:32768:100")
+        a = self.tenant_a
+        given = self.book(self.admin, shape(2, 1, 3), project_id=a.project_id)
+        self.put_claim(a, given, expires_in=7200, shapes=[shape(2, 1, 2)]).ok()
+        self.assert_over(self.put_claim(a, given, shapes=[shape(2, 1, 3)]), "VCPU")
+
     def test_claims_and_holds_are_limited_in_number(self):
         self.nodes("1x64:131072:1000")
         a = self.tenant_a
@@ -191,3 +198,13 @@ class TestAggregateLimits(plugin.PluginTestCase):
             self.put_claim(admin, claim, limits=None).ok()["claim"]["limits"]
         )
         self.book(b, shape(2, 1, 2))
+
+    def test_only_a_claim_with_limits_may_have_no_shapes(self):
+        self.nodes("1x4:16384:100")
+        claim = self.book(self.admin, shapes=[], limits={"cpus": 2})
+        self.put_claim(self.admin, claim, shapes=[shape(1, 1)]).ok()
+        self.assert_error(
+            self.put_claim(self.admin, claim, shapes=[], limits=None), 400
+        )
+        emptied = self.put_claim(self.admin, claim, shapes=[]).ok()["claim"]
+        self.assert_fields(emptied, holds=[], limits={"cpus": 2})

@@ -146,6 +146,14 @@ class TestClaims(ClaimsTestCase):
         answer = self.post_claim(a, shape(2, 4, 2), **request)
         self.assert_error(answer, 409, reason="claim_ended")
 
+    def test_a_repeat_is_answered_after_its_flavor_is_deleted(self):
+        self.nodes("1x4:8192:100")
+        flavor, request = self.size(1, 1), {"id": str(uuid.uuid4()), "name": "once"}
+        claim = self.book(self.tenant_a, {"flavor": flavor}, **request)
+        self.admin.compute.delete(f"/flavors/{flavor}").ok()
+        again = self.post_claim(self.tenant_a, {"flavor": flavor}, **request)
+        self.assertEqual((200, claim), (again.status, again.json.get("claim")))
+
     def test_lists_are_paged_and_filtered(self):
         self.nodes("1x8:16384:100")
         a, b, admin = self.tenant_a, self.tenant_b, self.admin

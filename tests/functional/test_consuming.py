@@ -56,6 +56,7 @@ class TestBestFit(holding.HoldTestCase):
         servers = self.settle(self.p)
         self.assertEqual(["ERROR"] * 3, [server["status"] for server in servers])
         self.assert_counts(claim, available=2)
+        self.assertEqual([], self.events(self.p, "consumed"))
         events = self.events(self.p, "create_refused")
         self.assertEqual({s["id"] for s in servers}, {e["server_id"] for e in events})
 

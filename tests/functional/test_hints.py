@@ -118,6 +118,22 @@ class TestHints(holding.HoldTestCase):
         self.assertEqual(["ACTIVE", "ERROR"], statuses)
         self.assertEqual(1, len(self.events(self.p, "create_refused")))
 
+    def test_an_alternate_whose_hold_was_lost_gives_a_named_create_no_free_room(self):
+        self.nodes("2x8:16384:100")
+        claim = self.book(self.p, shape(2, 4, count=2, spread=True))
+        lost, other = self.show(claim)["holds"]
+        # To the scheduler, this is as if a rival had been first to the older hold.
+        self.sandbox.sql(
+            "placement",
+            "CREATE TRIGGER rival BEFORE UPDATE OF server_id ON placeable_holds "
+            f"WHEN OLD.uuid = '{lost['id']}' BEGIN SELECT RAISE(ABORT, 'taken'); END",
+        )
+        self.addCleanup(self.sandbox.sql, "placement", "DROP TRIGGER rival")
+        self.sandbox.computes.fail(other["host"])
+        self.create(self.p, self.size(2, 4), {CLAIM: claim["id"]}, expect="ERROR")
+        (event,) = self.events(self.p, "consumed")
+        self.assertEqual(other["id"], event["hold_id"])
+
     def test_a_hint_binds_the_first_build_only(self):
         self.nodes("2x4:8192:100")
         claim = self.book(self.p, shape(2, 4))

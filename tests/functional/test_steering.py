@@ -107,11 +107,7 @@ class TestUnreadableCell(TunedTestCase):
         )
         self.wait_for(lambda: self.events(self.p, "moved"))
         self.sandbox.computes.silence("node-1")
-        for _ in range(2):  # The second ends in a later pass than the first.
-            marker = self.book(self.q, shape(1, 1), expires_in=1)
-            self.wait_for(
-                lambda m=marker: self.events(self.q, "ended", claim_id=m["id"])
-            )
+        self.await_a_pass()
         self.assert_counts(stays, available=1)
         self.sandbox.set_cell_reachable(2, True)
         self.await_holds(stays, ("displaced", ""))

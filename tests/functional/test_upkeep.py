@@ -1,5 +1,6 @@
 """What becomes of holds when their nodes, their quota or their time run out."""
 
+from placeable_plugin.core import ledger_calls as calls
 from tests.functional import holding
 from tests.functional.base import Node, Resident
 from tests.functional.plugin import ROOT, shape
@@ -15,15 +16,16 @@ class UpkeepTestCase(holding.HoldTestCase):
 
         self.update_provider(node, "inventories", change)
 
-    def fall_silent(self, *hosts):
+    def fall_silent(self, *hosts, at="2001-01-01 00:00:00"):
         """All in one instant, so that no pass of upkeep sees only some of them."""
         for host in hosts:
             self.sandbox.computes.silence(host, 0)
         names = {f"h{index}": host for index, host in enumerate(hosts)}
         self.sandbox.sql(
             "nova_cell1",
-            "UPDATE services SET last_seen_up = '2001-01-01 00:00:00' "
+            "UPDATE services SET last_seen_up = :at "
             f"WHERE host IN ({', '.join(f':{name}' for name in names)})",
+            at=at,
             **names,
         )
 
@@ -100,11 +102,35 @@ class TestLeavingService(UpkeepTestCase):
         self.wait_for(lambda: self.reasons("moved"))
         self.assertEqual(["disabled"], self.reasons("moved"))
         self.assert_counts(stay, available=4)
+        self.assertTrue(
+            self.sandbox.sql("placement", "SELECT 1 FROM placeable_suspensions")
+        )
 
         for host in ("node-1", "node-2", "node-3"):
             self.sandbox.computes.start(host)
         self.wait_for(lambda: self.reasons("displaced"))
         self.assertEqual(["silent"], self.reasons("displaced"))
+
+    def test_nodes_that_died_one_by_one_or_are_disabled_make_no_outage(self):
+        self.nodes("1x8:16384:100", "4x1:1024:100")
+        claim = self.book(self.p, shape(8, 16))
+        for host in ("node-2", "node-3"):
+            self.fall_silent(host, at=f"200{host[-1]}-01-01 00:00:00")
+        for host in ("node-4", "node-5"):
+            self.update_service(host, status="disabled")
+        self.fall_silent("node-1")
+        self.await_holds(claim, ("displaced", ""))
+
+    def test_an_outage_that_another_scheduler_saw_earns_a_new_grace_period(self):
+        self.nodes("8:16384:100", "2x1:1024:100")
+        claim = self.book(self.p, shape(8, 16))
+        path = calls.PATH + calls.NoteOutage.call_name
+        self.service.placement.post(path, {"grace": 3600}).ok()
+        self.fall_silent("node-1")
+        self.await_a_pass()
+        self.assert_counts(claim, available=1)
+        self.service.placement.post(path, {"grace": 0}).ok()
+        self.await_holds(claim, ("displaced", ""))
 
     def test_a_shape_that_placement_rejects_does_not_stall_the_others(self):
         self.nodes("8:16384:100", "2:4096:100")

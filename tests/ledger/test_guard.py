@@ -192,6 +192,14 @@ class TestGuard(GuardTestCase):
         response = self.cloud.put(new_id(), "b", self.cpus(1))
         self.assert_refused(response, "placeable.room_held")
 
+    def test_an_outage_and_a_suspended_guard_leave_each_other_alone(self):
+        self.cloud.book("a", self.cpus(4))
+        self.cloud.call(calls.NoteOutage(3600))
+        response = self.cloud.put(new_id(), "b", self.cpus(1))
+        self.assert_refused(response, "placeable.room_held")
+        suspension.resume(private.offline_context())
+        self.assertTrue(self.cloud.call(calls.Sweep(0, 60)).recovering)
+
     def test_only_a_service_may_call_the_ledger(self):
         for call in routes.HANDLERS:
             path = calls.PATH + call.call_name

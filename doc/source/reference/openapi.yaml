@@ -554,7 +554,6 @@ components:
                     items: {type: string, format: uuid}
                 required: []
                 additionalProperties: false
-              minItems: 1
             match:
               if: {type: object}
               then:
@@ -655,7 +654,6 @@ components:
                     items: {type: string, format: uuid}
                 required: []
                 additionalProperties: false
-              minItems: 1
             match:
               if: {type: object}
               then:

@@ -17,7 +17,9 @@ from placeable_plugin.core.claim import Claim
 
 def create(request: webob.Request, context: Any) -> webob.Response:
     body = http.body(request, schemas.CREATE_CLAIM)["claim"]
-    written = _book(context, claim_requests.to_create(context, body))
+    written = calls.Written(claim_requests.repeated(context, body))
+    if not written.claim:
+        written = _book(context, claim_requests.to_create(context, body))
     assert written.claim
     response = _respond(context, written.claim, 201 if written.created else 200)
     response.location = f"{request.path_url.rstrip('/')}/{written.claim.id}"

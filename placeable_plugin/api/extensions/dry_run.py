@@ -74,7 +74,7 @@ def _about_shapes(context: Any, project_id: str, body: dict[str, Any]) -> calls.
         context, map(resolver.catalogue.group, groups), context.user_id
     )
     return calls.DryRun(
-        project_id, shapes, choice, figures, CONF.placeable.max_held_percent
+        project_id, shapes, choice, figures, policy.max_held_percent(context)
     )
 
 

@@ -148,4 +148,9 @@ def upgrade() -> None:
         sa.Column("name", _bytes(300), primary_key=True),
         _required("turn", sa.BigInteger),
     )
-    _create("suspensions", serial(), _required("until", TIME))
+    _create(
+        "suspensions",
+        serial(),
+        _required("rule", sa.String(16)),
+        _required("until", TIME),
+    )

@@ -6,9 +6,8 @@ from placeable_plugin.core import change, errors, resources
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Hold
 from placeable_plugin.core.ledger_calls import Placed
-from placeable_plugin.core.shape import Shape
+from placeable_plugin.core.shape import Shape, total_size
 from placeable_plugin.ledger import (
-    bindings,
     consumers,
     following,
     holds,
@@ -18,7 +17,9 @@ from placeable_plugin.ledger import (
 from placeable_plugin.ledger.transaction import Transaction
 
 
-class Reshaping:
+class Change:
+    """What a booking, an update or a rebook does to a claim's holds."""
+
     def __init__(
         self,
         txn: Transaction,
@@ -79,7 +80,7 @@ class Reshaping:
             # Only a walk knows the classes that Nova tracks devices by.
             gain.update(resources.total(*(placed.amounts for placed in self.placed)))
         else:
-            gain.update(size_of(self.shapes, self.plan.wanted))
+            gain.update(total_size(self.shapes, self.plan.wanted))
         gain.subtract(resources.total(*(hold.held for hold in self.plan.drop)))
         return gain
 
@@ -106,7 +107,7 @@ class Reshaping:
         else:
             new += [(placed, None) for placed in self.placed]
         if self.adopted:
-            bindings.erase(txn, set(self.adopted))
+            holds.unbind(txn, set(self.adopted))
         holds.add(txn, claim_key, self.shapes, new)
 
     def _is_placed_beside(self, settled: list[Placed]) -> bool:
@@ -165,13 +166,6 @@ class Reshaping:
             rest = resources.less(amounts, allocation)
             self.adopted[server] = Placed(entry, nodes[0], amounts), rest
         self._txn.require(touched)
-
-
-def size_of(shapes: list[Shape], counts: list[int]) -> collections.Counter[str]:
-    size: collections.Counter[str] = collections.Counter()
-    for shape, count in zip(shapes, counts, strict=True):
-        size.update({name: amount * count for name, amount in shape.size.items()})
-    return size
 
 
 def _conflict(

@@ -1,0 +1,118 @@
+"""Starts a pass of upkeep: expires, purges, and says what else needs attention."""
+
+import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core import views
+from placeable_plugin.core.claim import Event
+from placeable_plugin.ledger import (
+    claims,
+    events,
+    holds,
+    private,
+    providers,
+    suspension,
+    tables,
+    transaction,
+)
+from placeable_plugin.ledger.transaction import Transaction
+
+_claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
+_handovers = tables.handovers
+#: Rows of each kind that one pass ends or purges, to keep its locks short.
+_BATCH = 500
+
+_CLASSES = sa.select(private.classes.c.name).where(
+    private.classes.c.id.in_(
+        sa.select(private.inventories.c.resource_class_id).distinct()
+    )
+)
+_BOOKED_ON = (
+    sa.select(_amounts.c.provider, _amounts.c.resource_class).distinct().subquery()
+)
+_TROUBLED = sa.union(
+    sa.select(_BOOKED_ON.c.provider).where(
+        ~sa.exists()
+        .select_from(providers.INVENTORIES)
+        .where(
+            private.providers.c.uuid == _BOOKED_ON.c.provider,
+            private.classes.c.name == _BOOKED_ON.c.resource_class,
+        )
+    ),
+    sa.select(_holds.c.node).where(_holds.c.overbooked == sa.true()),
+)
+_DRAINING = sa.select(sa.exists().where(_holds.c.drains.is_not(None)))
+
+
+def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
+    transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
+    transaction.write(context, lambda txn: _purge(txn, call.retention))
+    unsent = transaction.write(context, events.take_unsent)
+    with transaction.read(context) as session:
+        projects = sa.select(_claims.c.project_id).where(tables.ACTIVE).distinct()
+        return calls.Swept(
+            sorted(session.scalars(projects)),
+            list(session.scalars(_CLASSES)),
+            list(session.scalars(_TROUBLED)),
+            bool(session.scalar(_DRAINING)),
+            unsent,
+            bool(suspension.until(session, suspension.SILENCE)),
+        )
+
+
+def _expire(txn: Transaction, notice: int) -> None:
+    soon = txn.now + datetime.timedelta(seconds=notice)
+    for row in txn.session.execute(
+        sa.select(
+            _claims.c.id, _claims.c.uuid, _claims.c.project_id, _claims.c.expires_at
+        )
+        .where(
+            _claims.c.ended_at.is_(None),
+            _claims.c.expires_at <= soon,
+            sa.or_(~_claims.c.expiry_noted, _claims.c.expires_at <= txn.now),
+        )
+        .limit(_BATCH)
+    ).all():
+        if row.expires_at <= txn.now:
+            claims.end(txn, row, "expired")
+            continue
+        unnoted = _claims.update().where(
+            _claims.c.id == row.id,
+            _claims.c.expires_at == row.expires_at,
+            ~_claims.c.expiry_noted,
+        )
+        if transaction.changed(txn.session, unnoted.values(expiry_noted=True)):
+            details = {"expires_at": views.time(row.expires_at)}
+            events.record(
+                txn.session,
+                [Event(events.EXPIRING, row.project_id, row.uuid, details=details)],
+            )
+
+
+def _purge(txn: Transaction, retention: int) -> None:
+    cutoff = txn.now - datetime.timedelta(seconds=retention)
+    allocated = sa.exists().where(
+        private.allocations.c.consumer_id == _handovers.c.migration_id
+    )
+    for table, old in (
+        (_claims, _claims.c.ended_at < cutoff),
+        (tables.events, tables.events.c.at < cutoff),
+        # The guard does not see a migration's allocation go by DELETE.
+        (_handovers, ~allocated),
+    ):
+        if keys := txn.session.scalars(
+            sa.select(table.c.id).where(old).limit(10 * _BATCH)
+        ).all():
+            txn.session.execute(table.delete().where(table.c.id.in_(keys)))
+            if table is _claims:
+                holds.purge(txn.session, keys)
+    locks = tables.locks
+    unused = sa.select(locks.c.name).where(
+        locks.c.name != tables.CLOUD,
+        ~sa.exists().where(_claims.c.project_id == locks.c.name),
+    )
+    if names := txn.session.scalars(unused.limit(_BATCH)).all():
+        txn.session.execute(locks.delete().where(locks.c.name.in_(names)))
