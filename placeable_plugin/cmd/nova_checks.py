@@ -20,7 +20,7 @@ importlib.import_module("placeable_plugin.compute.private")
 _NOVAS_FILTERS = "nova.scheduler.filters.all_filters"
 _OUR_FILTERS = "placeable_plugin.scheduler.loader.all_filters"
 _OUR_FILTER = "PlaceableFilter"
-#: A load balancer spreads these over Placement's workers.
+#: Load balancers and the broker spread these over each service's workers.
 _PINGS = 12
 _LEDGER_ADVICE = {
     403: "Placement refuses Nova's user. Give the user in [placement] the service "
@@ -82,36 +82,45 @@ def _scheduler_hook() -> Result:
 
 def _api_hook() -> Result:
     try:
-        answer = _get_capabilities()
+        session, url = _capabilities_route()
+        for _ in range(_PINGS):
+            if (answer := session.get(url, raise_exc=False)).status_code != 200:
+                return _explain(answer)
     except auth_exc.ClientException as exc:
         return Result(Code.FAILURE, f"The compute API cannot be reached: {exc}")
-    if answer.status_code == 200:
-        return Result(Code.SUCCESS)
+    return Result(Code.SUCCESS)
+
+
+def _explain(answer: Any) -> Result:
     if answer.status_code == 403:
         return Result(
             Code.WARNING,
             "The filter is mounted, but Nova's user may not ask it whether the "
             "schedulers answer. Run 'openstack capacity claim list' as an admin.",
         )
-    if answer.status_code == 503 and "json" in answer.headers["Content-Type"]:
+    if answer.status_code == 404:
         return Result(
             Code.FAILURE,
-            f"The filter is mounted, but says: {answer.json()['error']['message']} "
-            "Mend any check above, and restart the services that it concerns.",
+            "An API worker does not serve /os-placeable. Add the placeable filter "
+            "after keystonecontext in api-paste.ini, or serve "
+            "placeable_plugin.api.wsgi, and restart every nova-api.",
         )
+    try:
+        said = answer.json()["error"]["message"]
+    except (ValueError, KeyError):  # Such as a load balancer's own page.
+        said = "Read nova-api's log."
     return Result(
         Code.FAILURE,
-        f"The compute API answers {answer.status_code} at /os-placeable. Add the "
-        "placeable filter after keystonecontext in api-paste.ini, or serve "
-        "placeable_plugin.api.wsgi, and restart nova-api.",
+        f"The compute API answers {answer.status_code} at /os-placeable. {said} "
+        "Mend any check above, and restart the services that it concerns.",
     )
 
 
-def _get_capabilities() -> Any:
+def _capabilities_route() -> tuple[Any, str]:
     session = nova_utils.get_ksa_adapter("placement").session
     endpoint = session.auth.get_access(session).service_catalog.url_for(
         service_type="compute",
         interface=CONF.placement.valid_interfaces,
         region_name=CONF.placement.region_name,
     )
-    return session.get(f"{endpoint.rstrip('/')}/os-placeable", raise_exc=False)
+    return session, f"{endpoint.rstrip('/')}/os-placeable"

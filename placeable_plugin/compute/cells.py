@@ -18,8 +18,12 @@ _COMPUTE_SERVICE = sa.and_(
 )
 
 
-#: Each of a service's columns, with its Python type.
-SERVICE_COLUMNS = {column.name: column.type.python_type for column in _services.columns}
+SERVICE_COLUMNS = _services.columns.keys()
+#: Those of them that JSON has no type for.
+SERVICE_FLAGS, SERVICE_TIMES = (
+    [column.name for column in _services.columns if isinstance(column.type, kind)]
+    for kind in (sa.Boolean, sa.DateTime)
+)
 
 # It is one column because the driver's cost for each value is most of the time.
 _NODES = (

@@ -21,13 +21,9 @@ _LONG_AGO = datetime.timedelta(seconds=60)
 
 _SERVICE = 3
 _HOST, _DISABLED, _FORCED_DOWN, _HEARD = (
-    _SERVICE + list(cells.SERVICE_COLUMNS).index(name)
+    _SERVICE + cells.SERVICE_COLUMNS.index(name)
     for name in ("host", "disabled", "forced_down", "last_seen_up")
 )
-_FLAGS = [name for name, kind in cells.SERVICE_COLUMNS.items() if kind is bool]
-_TIMES = [
-    name for name, kind in cells.SERVICE_COLUMNS.items() if kind is datetime.datetime
-]
 
 
 class Node(NamedTuple):
@@ -42,9 +38,9 @@ class Node(NamedTuple):
     def service(self) -> dict[str, Any]:
         """As a host state has it."""
         service = dict(zip(cells.SERVICE_COLUMNS, self.row[_SERVICE:], strict=True))
-        for name in _FLAGS:
+        for name in cells.SERVICE_FLAGS:
             service[name] = bool(service[name])
-        for name in _TIMES:
+        for name in cells.SERVICE_TIMES:
             if service[name]:
                 service[name] = datetime.datetime.fromisoformat(service[name] + "Z")
         return service

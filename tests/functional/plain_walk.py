@@ -85,7 +85,7 @@ def _contents(state):
 def _configure(path):
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    importlib.import_module("nova.monkey_patch").patch(backend="threading")
+    importlib.import_module("nova.cmd.scheduler")  # It chooses threads or eventlet.
     from nova import config, objects
 
     objects.register_all()

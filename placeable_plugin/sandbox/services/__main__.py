@@ -23,7 +23,9 @@ def main() -> None:
     # Nova parses the command line for itself.
     del sys.argv[1:]
     if role in ("nova", "api", "computes"):
-        importlib.import_module("nova.monkey_patch").patch(backend="threading")
+        # This chooses what the release's scheduler runs on: eventlet before Nova 33.
+        gc.disable()
+        importlib.import_module("nova.cmd.scheduler")
 
     from placeable_plugin.sandbox.services import roles, sqlite
 
