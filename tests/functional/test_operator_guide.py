@@ -151,6 +151,8 @@ class TestOperatorGuide(plugin.PluginTestCase):
         )
 
         self.undo("nova-api-uwsgi.ini")
+        cloud.restart("api")
+        self.assertEqual(404, a.compute.get(ROOT).status)
         self.undo("placement-uwsgi.ini")
         cloud.restart("placement")
         self.assert_creates_work()
