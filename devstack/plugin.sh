@@ -2,14 +2,14 @@
 #
 #     enable_plugin placeable <this repository's URL>
 
-function configure_placeable_scheduler {
+function start_placeable_scheduler {
     local enabled
     enabled=$(iniget "$NOVA_CONF" filter_scheduler enabled_filters)
     iniset "$NOVA_CONF" filter_scheduler enabled_filters "$enabled,PlaceableFilter"
     iniset_multiline "$NOVA_CONF" filter_scheduler available_filters \
         nova.scheduler.filters.all_filters \
         placeable_plugin.scheduler.loader.all_filters
-    iniset "$NOVA_CONF" placeable max_held_percent "$PLACEABLE_MAX_HELD_PERCENT"
+    restart_process n-sch
 }
 
 function start_placeable_ledger {
@@ -18,9 +18,8 @@ function start_placeable_ledger {
     restart_process placement-api
 }
 
-function start_placeable_in_nova {
-    configure_placeable_scheduler
-    restart_process n-sch
+function start_placeable_api {
+    iniset "$NOVA_CONF" placeable max_held_percent "$PLACEABLE_MAX_HELD_PERCENT"
     iniset "$NOVA_UWSGI_CONF" uwsgi module placeable_plugin.api.wsgi:application
     restart_process n-api
 }
@@ -33,7 +32,8 @@ if is_service_enabled placeable && [[ $1 == stack ]]; then
         extra)
             # Placement's database exists only now. The order is an operator's.
             if is_service_enabled placement-api; then start_placeable_ledger; fi
-            if is_service_enabled n-api; then start_placeable_in_nova; fi
+            if is_service_enabled n-sch; then start_placeable_scheduler; fi
+            if is_service_enabled n-api; then start_placeable_api; fi
             ;;
     esac
 fi
