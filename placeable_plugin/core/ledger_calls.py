@@ -205,7 +205,7 @@ class Swept:
     projects: list[str]
     #: The resource classes that the cloud has.
     classes: list[str]
-    #: Providers under a hold that is flagged overbooked or has lost its inventory.
+    #: Providers under a hold that is flagged overbooked, and deleted ones under any.
     troubled: list[str]
     draining: bool
     #: Events to send as notifications. They come again unless `Notified` follows.

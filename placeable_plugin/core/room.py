@@ -47,6 +47,8 @@ class Provider:
     #: How many holds, by state, have this provider as their node.
     available: int = 0
     consumed: int = 0
+    #: Whether a hold is on an inventory that it no longer has.
+    strands_a_hold: bool = False
 
 
 class Providers:

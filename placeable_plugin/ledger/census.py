@@ -4,6 +4,7 @@ import collections
 import datetime
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy import orm
 
@@ -23,13 +24,16 @@ _events = tables.events
 #: Events are purged, so a count of all of them would fall. A window's stays true.
 _WINDOWS = {"5m": datetime.timedelta(minutes=5), "1h": datetime.timedelta(hours=1)}
 
+# It is one column because the driver's cost for each value is most of the time.
 _AMOUNTS = sa.select(
-    _holds.c.id,
-    _holds.c.node,
-    _amounts.c.claim_id,
-    _amounts.c.resource_class,
-    _amounts.c.amount,
-    held.TAKEN,
+    sa.func.json_array(
+        _holds.c.id,
+        _holds.c.node,
+        _amounts.c.claim_id,
+        _amounts.c.resource_class,
+        _amounts.c.amount,
+        held.TAKEN,
+    )
 ).select_from(held.AMOUNTS)
 _CLAIMS = sa.select(
     _claims.c.id, _claims.c.project_id, _claims.c.uuid, _claims.c.name
@@ -62,12 +66,13 @@ def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
             collections.defaultdict(collections.Counter)
         )
         booked, consumed = set(), set()
-        for hold, node, claim, name, amount, taken in session.execute(_AMOUNTS):
+        rows = map(msgspec.json.decode, session.connection().scalars(_AMOUNTS))
+        for hold, node, claim, name, amount, taken in rows:
             booked.add(hold)
             if taken:
                 consumed.add(hold)
             if amount > taken and claim in claims:
-                held_by[node, claim][name] += amount - int(taken)
+                held_by[node, claim][name] += amount - taken
         displaced = [calls.Displaced(*row) for row in session.execute(_DISPLACED)]
         oldest = min(now, *(session.scalar(query) or now for query in _WAITING))
         return calls.Census(

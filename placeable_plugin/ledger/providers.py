@@ -66,17 +66,23 @@ _AGGREGATES = _names(
     private.provider_aggregates, "aggregate_id", private.aggregates.c.uuid
 )
 
-_HOLDS = (
-    sa.select(tables.holds.c.node, sa.func.sum(held.TAKEN))
-    .select_from(held.AMOUNTS)
-    .where(
-        tables.amounts.c.provider.in_(_UUIDS),
-        tables.amounts.c.provider == tables.holds.c.node,
-    )
-    .group_by(tables.holds.c.id, tables.holds.c.node)
-)
-
 _links, _amounts = private.provider_aggregates, tables.amounts
+
+_STOCKED = sa.exists().where(
+    _inventories.c.resource_provider_id == _providers.c.id,
+    _inventories.c.resource_class_id == _classes.c.id,
+)
+_HOLDS = (
+    sa.select(
+        _amounts.c.provider,
+        _amounts.c.provider == tables.holds.c.node,
+        sa.func.sum(held.TAKEN),
+        sa.func.min(_STOCKED),
+    )
+    .select_from(held.AMOUNTS)
+    .where(_amounts.c.provider.in_(_UUIDS))
+    .group_by(tables.holds.c.id, tables.holds.c.node, _amounts.c.provider)
+)
 
 # Whatever adds an allocation or held room raises the generation, and whatever
 # removes one lowers a count. Old microversions set aggregates without either.
@@ -167,10 +173,13 @@ def read(
     identities = sorted(session.execute(_IDENTITIES, {"ids": list(wanted)}))
     uuids = [uuid for _, uuid, _ in identities]
     stock = inventories(session, uuids)
-    traits, aggregates, holds = (
+    traits, aggregates = (
         _grouped(session.execute(query, {"uuids": uuids}))
-        for query in (_TRAITS, _AGGREGATES, _HOLDS)
+        for query in (_TRAITS, _AGGREGATES)
     )
+    on_it = session.execute(_HOLDS, {"uuids": uuids}).all()
+    holds = _grouped((uuid, taken) for uuid, is_node, taken, _ in on_it if is_node)
+    stranding = {uuid for uuid, *_, stocked in on_it if not stocked}
     return [
         Provider(
             uuid,
@@ -181,6 +190,7 @@ def read(
             stock[uuid],
             available=holds[uuid].count(0),
             consumed=len(holds[uuid]) - holds[uuid].count(0),
+            strands_a_hold=uuid in stranding,
         )
         for id_, uuid, root in identities
     ], gone

@@ -13,7 +13,6 @@ from placeable_plugin.ledger import (
     events,
     holds,
     private,
-    providers,
     suspension,
     tables,
     transaction,
@@ -30,17 +29,10 @@ _CLASSES = sa.select(private.classes.c.name).where(
         sa.select(private.inventories.c.resource_class_id).distinct()
     )
 )
-_BOOKED_ON = (
-    sa.select(_amounts.c.provider, _amounts.c.resource_class).distinct().subquery()
-)
+_BOOKED_ON = sa.select(_amounts.c.provider).distinct().subquery()
 _TROUBLED = sa.union(
     sa.select(_BOOKED_ON.c.provider).where(
-        ~sa.exists()
-        .select_from(providers.INVENTORIES)
-        .where(
-            private.providers.c.uuid == _BOOKED_ON.c.provider,
-            private.classes.c.name == _BOOKED_ON.c.resource_class,
-        )
+        ~sa.exists().where(private.providers.c.uuid == _BOOKED_ON.c.provider)
     ),
     sa.select(_holds.c.node).where(_holds.c.overbooked == sa.true()),
 )

@@ -76,7 +76,7 @@ class Upkeep:
     def _tend_nodes(self, context: Any, swept: calls.Swept) -> None:
         if not swept.projects:
             return
-        snapshot = self._cloud.snapshot(context)
+        snapshot = self._cloud.snapshot(context, ahead="nodes")
         out, outage = health.assess(
             snapshot, self._servicegroup, recovering=swept.recovering
         )
@@ -84,8 +84,10 @@ class Upkeep:
             _note_outage(context)
         troubled = set(swept.troubled)
         for uuid, provider in snapshot.providers.by_uuid.items():
-            if (uuid in out and (provider.available or provider.consumed)) or any(
-                inventory.room < 0 for inventory in provider.inventories.values()
+            if (
+                provider.strands_a_hold
+                or (uuid in out and (provider.available or provider.consumed))
+                or any(one.room < 0 for one in provider.inventories.values())
             ):
                 troubled.add(uuid)
         if not troubled:
