@@ -26,6 +26,8 @@ from placeable_plugin.sandbox.site import Settings
 
 #: Flavors in all, for the headroom report.
 FLAVORS = 50
+#: The plugin's own default, whose check the sandbox would switch off.
+OPTIONS = ("placeable.max_held_percent=25",)
 
 
 def say(message):
@@ -106,7 +108,7 @@ def main():
         clouds = []
         for kind, name in ((Cloud, "stock"), (PluginCloud, "plugin")):
             say(f"starting the {name} cloud")
-            settings = Settings("servers", stock=kind is Cloud)
+            settings = Settings("servers", kind is Cloud, OPTIONS)
             sandbox = stack.enter_context(
                 Sandbox.up(root / name, workload.nodes, settings)
             )
