@@ -3,8 +3,10 @@
 Nova's configuration is global, so it cannot be loaded where the tests run.
 """
 
+import collections
 import concurrent.futures
 import contextlib
+import functools
 import importlib
 import json
 import logging
@@ -74,6 +76,31 @@ def kept_around(body):
     return before, _ask(cloud, body), kept()
 
 
+def host_states():
+    """By node: the states that this process has kept, and those that Nova builds."""
+    from nova import context
+
+    cloud, admin = _warm_cloud(), context.get_admin_context()
+    manager = cloud.host_manager
+    manager._init_aggregates()
+    snapshot = cloud.snapshot(admin)
+    kept = [snapshot.copy_of(n, collections.defaultdict(dict)) for n in snapshot.states]
+    for state in kept:
+        snapshot.complete_state(state)
+
+    def described(state):
+        # A heartbeat may come between the two reads, so its times are left out.
+        service = {k: state.service[k] for k in ("host", "disabled", "forced_down")}
+        return _contents(state) | {
+            "service": service,
+            "instances": sorted(state.instances),
+            "aggregates": sorted(one.uuid for one in state.aggregates),
+        }
+
+    built = manager.get_host_states_by_uuids(admin, None, None)
+    return [{state.uuid: described(state) for state in each} for each in (kept, built)]
+
+
 def _contents(state):
     numa, pci = state.numa_topology, state.pci_stats
     return {name: repr(value) for name, value in vars(state).items()} | {
@@ -100,6 +127,9 @@ def _cloud():
     from placeable_plugin.scheduler import snapshot
 
     return snapshot.Cloud(host_manager.HostManager())
+
+
+_warm_cloud = functools.cache(_cloud)
 
 
 def _ask(cloud, body):

@@ -30,6 +30,9 @@ class TestShortCuts(asking.AskingTestCase):
         seen = collections.Counter()
         with plain_walk.process(self.sandbox) as over_there:
             for change in self.changes():
+                kept, built = over_there(plain_walk.host_states)
+                self.assertEqual(len(HOSTS), len(kept))
+                self.assertEqual(built, kept, f"after {change}")
                 for _ in range(7):
                     shapes = [self.any_shape() for _ in range(self.rng.randint(1, 3))]
                     body = {"shapes": shapes, "project_id": self.tenant_a.project_id}
