@@ -78,7 +78,8 @@ class TestGuard(GuardTestCase):
                 ("node", {"VCPU": 1}),
             )
         ]
-        bodies += [good | {calls.KEY: key} for key in (None, 1, {"holds": ["x"]})]
+        keys = None, 1, {"holds": []}, {"holds": ["x"], "required": False}
+        bodies += [good | {calls.KEY: key} for key in keys]
         requests = [("PUT", f"/allocations/{new_id()}", body) for body in bodies]
         requests += [("POST", "/allocations", {new_id(): b}) for b in bodies[3:]]
         requests += [("PUT", "/allocations/nobody", good)]
@@ -97,9 +98,9 @@ class TestGuard(GuardTestCase):
             server.upper(): self.cloud.part(server, "b", self.cpus(4)),
             server: self.cloud.part(server, "b", self.cpus(1, self.other)),
         }
-        self.assertEqual(
-            400, self.cloud.request("POST", "/allocations", body).status_code
-        )
+        response = self.cloud.request("POST", "/allocations", body)
+        self.assertEqual(400, response.status_code)
+        self.assertIn("given twice", response.text)
 
     def test_an_unguarded_worker_rejects_a_key(self):
         (hold,) = self.cloud.book("a", self.cpus(2)).holds
@@ -114,6 +115,7 @@ class TestGuard(GuardTestCase):
         useless = [theirs, elsewhere, new_id()]
         response = self.cloud.put(self.server, "a", self.cpus(1), useless)
         self.assert_refused(response, "placeable.hold_unavailable")
+        self.assertIn("listed holds", response.text)
         self.assert_done(self.cloud.put(new_id(), "a", self.cpus(1), useless, False))
         self.assertEqual(["available", "available"], self.states(claim))
         self.assert_done(
@@ -227,6 +229,7 @@ class TestFloors(GuardTestCase):
         self.assert_done(self.cloud.put(new_id(), "b", self.cpus(3)))
         response = self.cloud.put(new_id(), "b", self.cpus(1, self.other))
         self.assert_refused(response, "placeable.room_promised")
+        self.assertIn("Unable to allocate cpus", response.text)
         error = self.assertRaises(errors.Error, self.cloud.book, "b", self.cpus(1))
         self.assertEqual("capacity_guard", error.fields["stage"])
         self.assert_done(self.cloud.put(new_id(), "a", self.cpus(4, self.other)))

@@ -116,6 +116,15 @@ class TestMoves(MovesTestCase):
         expected = {second: self.server, third: neighbour}
         self.assertEqual(expected, dict(self.handovers()))
 
+    def test_one_write_may_leave_one_hold_where_it_is_and_move_another(self):
+        writes, second = {self.server: self.here}, self.cloud.book("a", self.here)
+        self.server = new_id()
+        self.consume(second, self.here)
+        writes[self.server] = self.there
+        body = {c: self.cloud.part(c, "a", amounts) for c, amounts in writes.items()}
+        self.assert_done(self.cloud.request("POST", "/allocations", body))
+        self.assertEqual((self.other, self.server), self.hold(second))
+
     def test_a_resize_on_the_same_node_cannot_take_a_neighbours_held_room(self):
         self.cloud.book("b", self.cpus(1))
         self.hand_over(self.here)

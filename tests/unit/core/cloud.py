@@ -68,7 +68,7 @@ class Table:
 
     def drop(self, ask, node, stage, *, empty=False):
         self.calls["drop"].append(node)
-        drops = self._drops(ask, node, whole_list=False, empty=empty)
+        drops = self._drops(ask, node, empty=empty)
         return next((drop for drop in drops if drop.stage is stage), None)
 
     def order(self, ask, nodes, preference, passes):
@@ -79,6 +79,7 @@ class Table:
         )
 
     def charge(self, ask, spot):
+        assert spot.candidate in ask.candidates[spot.node]
         self.calls["charge"].append((ask.shape, spot.node))
 
     def expect(self, shape, node):
@@ -90,14 +91,15 @@ class Table:
     def members(self, group):
         return self._cloud.members.get(group.id, {})
 
-    def _drops(self, ask, node, whole_list, empty=False):
+    def _drops(self, ask, node, whole_list=None, empty=False):
         assert node in self.names
         taken = sum(charged == node for _, charged in self.calls["charge"])
         flavors = None, ask.shape.flavor.id
         return [
             verdict.drop
             for verdict in self._cloud.verdicts
-            if (verdict.node, verdict.whole_list) == (node, whole_list)
+            if verdict.node == node
+            and whole_list in (None, verdict.whole_list)
             and verdict.flavor in flavors
             and (verdict.for_good if empty else taken >= verdict.after)
         ]

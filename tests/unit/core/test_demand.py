@@ -52,7 +52,7 @@ class TestPlainCandidates(testtools.TestCase):
         found = Demand("resources=VCPU:4").plain_candidates(providers, range(3))
         self.assertEqual({0: [Candidate({0: {"VCPU": 4}}, {"": [0]})]}, dict(found))
         self.assertEqual([True, False], [node in found for node in (0, 1)])
-        self.assertIsNone(found.get(1))
+        self.assertEqual((1, None), (len(found), found.get(1)))
 
     def test_a_flavor_that_asks_for_nothing_has_no_candidate(self):
         self.assertEqual({}, dict(Demand("limit=9").plain_candidates(ROOTS, "abc")))

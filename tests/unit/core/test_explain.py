@@ -76,8 +76,18 @@ class TestStage(ExplainTestCase):
             self.assertEqual(expected, (found.stage, found.check))
             self.assertEqual(expected == NO_MEMORY, found.transient)
 
+    def test_a_busy_node_with_the_required_tag_gets_further_than_one_without(self):
+        table = {"tagged": ["bw"], "verdicts": [Verdict("b", BUSY)]}
+        cloud = Cloud(node("a", 8), node("b", 8), **table)
+        outcome = cloud.greedy(sized(1, require_with_tag="w"))
+        self.assert_refused(outcome, BUSY, True, "saturation")
+
     def test_a_node_that_only_a_whole_list_filter_drops_is_not_eligible(self):
         outcome = Cloud(node("a", 8), verdicts=[unlisted("a")]).greedy(sized(1))
+        self.assert_refused(outcome, ZONE, False, "constraint")
+        # This one does not own up when it is shown the node by itself.
+        verdicts = [Verdict("a", BUSY, whole_list=True)]
+        outcome = Cloud(node("a", 8), verdicts=verdicts).greedy(sized(1))
         self.assert_refused(outcome, (ZONE.stage, "filters"), False, "constraint")
 
     def test_the_short_cuts_agree_with_judging_every_node(self):
@@ -195,10 +205,15 @@ class TestHolds(ExplainTestCase):
         offers = [offer("1", "a", MEMORY_MB=8)]
         refusal = self.greedy(offers, Verdict("a", ZONE), detail=True).refusal
         self.assertEqual({"is_hypervisor": Dropped(1, ["A"])}, refusal.dropped)
-        self.assertEqual("filters", self.greedy(offers, unlisted("a")).refusal.check)
+        self.assertEqual(ZONE.check, self.greedy(offers, unlisted("a")).refusal.check)
 
     def test_a_named_hold_on_a_node_that_has_gone_is_named_even_in_an_empty_cloud(self):
         cloud = Cloud()
         ask = cloud.ask(sized(8), offers=[offer("1", "gone")], holds_only=True)
         gone = Drop(Stage.is_hypervisor, "node")
         self.assert_refused(cloud.greedy(ask), gone, False, "constraint", hold_id="1")
+
+    def test_no_filter_is_asked_about_a_holds_node_that_has_gone(self):
+        cloud = Cloud(node("a", 8), verdicts=[Verdict("a", GROUP)])
+        outcome = cloud.greedy(cloud.ask(sized(8), offers=[offer("1", "gone")]))
+        self.assert_refused(outcome, GROUP, False, "constraint", hold_id="1")

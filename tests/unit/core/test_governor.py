@@ -99,12 +99,37 @@ class TestGovernor(testtools.TestCase):
         self.next_admitted().finish.set()
         self.assertIs(newcomer, self.next_admitted())
 
+    def test_a_full_queue_still_lets_a_booking_into_its_free_slot(self):
+        self.limits = governor.Limits(slots=2, waiters=2, wait=PATIENCE)
+        for dry_run in True, True, True, False:
+            self.arrive("a", dry_run)
+        self.assertEqual(governor.Readout(2, 2, 2, 0, []), self.governor.readout())
+        for _ in range(2):
+            self.arrive("a")
+        self.assertEqual(governor.Readout(2, 2, 2, 2, []), self.governor.readout())
+
+    def test_of_projects_with_no_slot_the_one_served_longest_ago_goes_first(self):
+        self.limits = governor.Limits(slots=2, waiters=9, wait=PATIENCE)
+        self.arrive("other", dry_run=False)
+        self.next_admitted()
+        for project in "ab":
+            with self.governor.slot(project, dry_run=True):
+                pass
+        for project in "xbac":
+            self.arrive(project)
+        turns = []
+        for _ in range(4):
+            turns.append((walker := self.next_admitted()).project)
+            walker.finish.set()
+        self.assertEqual(list("xcab"), turns)
+
     def test_a_request_that_waits_too_long_is_refused(self):
         self.limits = governor.Limits(slots=2, waiters=3, wait=0.01)
         self.arrive("a")
         late = self.arrive("b")
         late.join(PATIENCE)
         self.assertEqual("busy", late.error.reason)
+        self.assertIn("Try again", late.error.message)
         self.assert_load(running=1, waiting=0)
 
     def test_a_lowered_limit_drains_and_kills_nothing(self):
@@ -149,6 +174,15 @@ class TestGovernor(testtools.TestCase):
                 self.assertRaises(queue.Empty, done.get, timeout=0.1)
             self.assertEqual("dry run", done.get(timeout=PATIENCE))
 
+    def test_dry_runs_are_spaced_out_until_the_last_create_is_over(self):
+        self.useFixture(fixtures.MockPatchObject(governor, "COURTESY", PATIENCE))
+        with self.governor.create():
+            with self.governor.create(), self.governor.slot("a", dry_run=True):
+                pass
+            self.arrive("b")
+            self.assert_load(running=0, waiting=1)
+        self.assertEqual("b", self.next_admitted().project)
+
     def test_dry_runs_still_get_through_while_creates_never_stop(self):
         self.useFixture(fixtures.MockPatchObject(governor, "COURTESY", 0.01))
 
@@ -166,7 +200,8 @@ class TestGovernor(testtools.TestCase):
         for project in ("a", "a", "a", "a", "b"):
             self.arrive(project)
         self.assertEqual(["b"], self.governor.readout().starved)
-        self.assertIn("'b' is waiting", log.output)
+        self.arrive("a", dry_run=False)  # Which wakes the waiters.
+        self.assertEqual(1, log.output.count("'b' is waiting"))
         self.assertNotIn("'a'", log.output)
 
     def test_a_walk_that_fails_gives_its_slot_back(self):

@@ -56,10 +56,10 @@ class TestRefusal(testtools.TestCase):
 
 class TestHeldLimit(testtools.TestCase):
     def test_the_share_of_each_class_is_rounded_up(self):
-        capacity = {"VCPU": 400, "VGPU": 5}
+        capacity = {"VCPU": 4000, "VGPU": 5}
         for held, over in (
-            ({"VCPU": 100, "VGPU": 2}, None),
-            ({"VCPU": 101}, "VCPU"),
+            ({"VCPU": 1000, "VGPU": 2}, None),
+            ({"VCPU": 1001}, "VCPU"),
             ({"VCPU": 1, "VGPU": 3}, "VGPU"),
             ({"CUSTOM_NONE": 1}, "CUSTOM_NONE"),
         ):

@@ -64,6 +64,13 @@ class TestRanking(testtools.TestCase):
         self.assertEqual("n998", next(ranking.rank(nodes, [weights], None, passes)))
         self.assertEqual({"n0", "n998", "n999"}, filtered)
 
+    def test_a_weigher_that_tells_no_nodes_apart_leaves_it_to_the_next(self):
+        weighers = [
+            ranking.Weights(raw, [1.0, 1.0], None, None) for raw in ([5, 5], [1, 2])
+        ]
+        order = ranking.rank(["a", "b"], weighers, None, lambda node: True)
+        self.assertEqual(["b", "a"], list(order))
+
     def test_a_preference_outranks_every_weigher(self):
         weights = ranking.Weights([9, 1, 5], [1e6] * 3, None, None)
         order = ranking.rank(["a", "b", "c"], [weights], [0, 1, 1], lambda node: True)

@@ -1,8 +1,10 @@
 import collections
 import itertools
+from unittest import mock
 
 import testtools
 
+from placeable_plugin.core import packing
 from placeable_plugin.core.walk import Group
 from tests.unit.core.cloud import (
     CAP,
@@ -144,21 +146,37 @@ class TestExact(testtools.TestCase):
         )
         self.assert_found("aa", Cloud(node("a", 8)).exact(*shapes))
 
-    def test_a_filter_that_rejects_a_packing_sends_the_search_elsewhere(self):
-        verdicts = [Verdict("a", NUMA, after=2, flavor="numa")]
-        cloud = Cloud(node("a", 8), node("b", 1), verdicts=verdicts)
-        found = cloud.exact(sized(1, count=3, flavor="numa"))
-        self.assert_found("aab", dict(enumerate(sorted(found.values()))))
+    def test_a_filter_that_rejects_one_shape_leaves_the_node_to_the_others(self):
+        verdicts = [Verdict("a", NUMA, after=1, flavor="numa")]
+        cloud = Cloud(node("a", 8), node("b", 2), verdicts=verdicts)
+        found = cloud.exact(sized(2, count=2, flavor="numa"), sized(1, count=2))
+        self.assert_found("ab" + "aa", found)
+
+    def test_a_member_that_a_filter_moves_takes_its_tags_bringer_along(self):
+        verdicts = [Verdict("a", NUMA, after=1, flavor="numa")]
+        cloud = Cloud(node("a", 8), node("b", 8), verdicts=verdicts)
+        shapes = sized(2, flavor="numa", require_with_tag="x"), sized(1, tags="x")
+        self.assert_found("bb", cloud.exact(*shapes))
+
+    def test_one_round_learns_from_every_node_that_rejects_a_member(self):
+        names = [f"n{number}" for number in range(14)]
+        verdicts = [Verdict(name, NUMA, after=1) for name in names]
+        cloud = Cloud(*(node(n, 3) for n in names), node("z", 28), verdicts=verdicts)
+        self.assert_found(names + ["z"] * 28, cloud.exact(sized(1, count=42)))
 
     def test_a_filter_that_may_have_passed_another_packing_leaves_it_unknown(self):
-        cloud = Cloud(node("a", 8), verdicts=[Verdict("a", NUMA, after=1)])
-        self.assertIsNone(cloud.exact(sized(1, count=2)))
+        verdicts = [Verdict("a", NUMA, after=1), Verdict("b", CAP, after=1)]
+        cloud = Cloud(node("a", 8), node("b", 8), verdicts=verdicts)
+        self.assertIsNone(cloud.exact(sized(1, count=3)))
 
-    def test_it_gives_up_on_a_filter_that_keeps_rejecting(self):
+    def test_it_gives_up_on_a_filter_that_keeps_rejecting_within_its_steps(self):
         names = [f"n{number}" for number in range(30)]
         verdicts = [Verdict(name, NUMA, after=1) for name in names]
         cloud = Cloud(*(node(name, 99) for name in names), verdicts=verdicts)
-        self.assertIsNone(cloud.exact(sized(1, count=30)))
+        with mock.patch.object(packing, "search", wraps=packing.search) as spy:
+            self.assertIsNone(cloud.exact(sized(1, count=30)))
+        allowed = sum(call.args[1] for call in spy.call_args_list[1:])
+        self.assertLessEqual(allowed, 2 * packing.STEPS)
 
     def test_caps_on_servers_are_measured_on_all_nodes_at_once(self):
         names = [f"n{number}" for number in range(30)]

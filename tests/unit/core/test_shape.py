@@ -3,7 +3,7 @@ import dataclasses
 import testtools
 
 from placeable_plugin.core.affinity import Affinity
-from placeable_plugin.core.shape import Image, walk_order
+from placeable_plugin.core.shape import Image, total_size, walk_order
 from tests.unit.core.plain import shape
 
 
@@ -15,6 +15,11 @@ class TestShape(testtools.TestCase):
     def test_a_server_on_a_volume_has_no_bulk_of_disk(self):
         on_volume = dataclasses.replace(shape(), size={"VCPU": 2, "MEMORY_MB": 4096})
         self.assertEqual((4096, 2, 0), on_volume.bulk)
+
+    def test_a_total_counts_as_many_of_each_shape_as_it_is_told(self):
+        shapes = [shape(1, 10, 0, count=9), shape(2, 20, 5)]
+        total = {"VCPU": 8, "MEMORY_MB": 80, "DISK_GB": 15}
+        self.assertEqual(total, total_size(shapes, [2, 3]))
 
     def test_special_things_are_other_classes_and_pci_aliases(self):
         self.assertEqual(set(), shape().special)

@@ -56,6 +56,7 @@ class TestViews(testtools.TestCase):
     def test_a_displaced_hold_is_on_no_host_and_says_which_it_left(self):
         shown = view(claim(shape(), holds=[hold(displaced=DISPLACED)] * 2))
         self.assertEqual(2, shown["counts"]["displaced"])
+        self.assertEqual("displaced", shown["holds"][0]["state"])
         self.assertIsNone(shown["holds"][0]["host_id"])
         left = {"host_id": "hash of a", "reason": "silent", "at": TIME}
         self.assertEqual(left, shown["holds"][0]["displaced"])
