@@ -2,6 +2,11 @@
 
 from placeable_plugin.sandbox.backend import Backend
 from placeable_plugin.sandbox.embedded import Embedded
+from placeable_plugin.sandbox.galera import Galera
 from placeable_plugin.sandbox.servers import Servers
 
-BACKENDS: dict[str, type[Backend]] = {"embedded": Embedded, "servers": Servers}
+BACKENDS: dict[str, type[Backend]] = {
+    "embedded": Embedded,
+    "servers": Servers,
+    "galera": Galera,
+}

@@ -16,24 +16,27 @@ ADMIN = "sandbox"
 class MariaDB:
     """Each database has a user of its name, so that one can be cut off alone."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, name: str = "mariadb") -> None:
         self._site = site
-        self.directory = site.data / "mariadb"
+        self.name = name
+        self.directory = site.data / name
 
     def version(self) -> str:
         server = executables.find("mariadbd", PACKAGE)
         return subprocess.check_output([server, "--version"], text=True)
 
-    def url(self, database: str) -> str:
-        address = f"{HOST}:{self._site.ports['mariadb']}"
-        return f"mysql+pymysql://{database}:{self._site.secret}@{address}/{database}"
+    def url(self, database: str, user: str | None = None) -> str:
+        login = f"{user or database}:{self._site.secret}"
+        return (
+            f"mysql+pymysql://{login}@{HOST}:{self._site.ports[self.name]}/{database}"
+        )
 
     def files(self) -> dict[str, str]:
         server = {
             "datadir": self.directory,
             "tmpdir": self._site.run,
             "bind_address": HOST,
-            "port": self._site.ports["mariadb"],
+            "port": self._site.ports[self.name],
             # Relative to the data, as a socket's path is limited to 107 bytes.
             "socket": "mariadb.sock",
             "pid_file": "mariadb.pid",
@@ -55,16 +58,19 @@ class MariaDB:
             f"'{self._site.secret}';\nGRANT ALL ON {database}.* TO {user}@'{HOST}';\n"
             for user, database in grants.items()
         ]
-        return {"my.cnf": ini.render({"mysqld": server}), "users.sql": "".join(users)}
+        return {
+            f"{self.name}.cnf": ini.render({"mysqld": server}),
+            "users.sql": "".join(users),
+        }
 
     def install_job(self) -> Program:
         argv = [executables.find("mariadb-install-db", PACKAGE), self._defaults()]
         return Program("mariadb-install", [*argv, "--skip-test-db"])
 
-    def program(self) -> Program:
+    def program(self, *options: str) -> Program:
         argv = [executables.find("mariadbd", PACKAGE), self._defaults()]
         users = f"--init-file={self._site.etc / 'users.sql'}"
-        return Program("mariadb", [*argv, users], self._answers)
+        return Program(self.name, [*argv, users, *options], self._answers)
 
     def create(self, database: str, like: str | None = None) -> None:
         """Make a database if it is missing, with the empty tables of another."""
@@ -92,12 +98,12 @@ class MariaDB:
                 cursor.execute("KILL USER %s", [database])
 
     def _defaults(self) -> str:
-        return f"--defaults-file={self._site.etc / 'my.cnf'}"
+        return f"--defaults-file={self._site.etc / self.name}.cnf"
 
     def _connect(self) -> pymysql.Connection:
         return pymysql.connect(
             host=HOST,
-            port=self._site.ports["mariadb"],
+            port=self._site.ports[self.name],
             user=ADMIN,
             password=self._site.secret,
             autocommit=True,
@@ -105,7 +111,9 @@ class MariaDB:
 
     def _answers(self) -> bool:
         try:
-            self._connect().close()
+            # A Galera node takes connections before it has joined its cluster.
+            with self._connect() as connection, connection.cursor() as cursor:
+                cursor.execute("SELECT COUNT(*) FROM mysql.db")
         except pymysql.OperationalError:
             return False
         return True

@@ -46,9 +46,12 @@ class Servers(Backend):
             progress,
             version=self.database.version(),
         )
-        processes.start([self.database.program()])
+        self.serve_databases(processes)
         for name in self.site.settings.cell_databases:
             self.database.create(name, like=cell_database(1))
+
+    def serve_databases(self, processes: Processes) -> None:
+        processes.start([self.database.program()])
 
     def _build_template(self, processes: Processes) -> None:
         processes.start([self.database.install_job()])
