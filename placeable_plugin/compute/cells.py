@@ -184,9 +184,7 @@ def servers(context: Any, uuids: Collection[str]) -> tuple[dict[str, Server], bo
     return {row[0]: Server(*row) for row in rows}, found.complete
 
 
-def never_built(
-    context: Any, cells: Iterable[Any] | None, projects: Collection[str], *, newest: int
-) -> Gathered:
+def never_built(context: Any, projects: Collection[str], *, newest: int) -> Gathered:
     """The uuids of these projects' servers that failed before they had a host."""
     query = (
         sa.select(_instances.c.uuid)
@@ -201,7 +199,7 @@ def never_built(
         .order_by(_instances.c.id.desc())
         .limit(newest)
     )
-    return select(context, cells, query)
+    return select(context, None, query)
 
 
 def devices(context: Any, cells: Iterable[Any]) -> Gathered:

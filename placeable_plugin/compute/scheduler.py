@@ -29,11 +29,10 @@ def call(
         call_monitor_timeout=None if quick else silence,
         retry=1,
     )
+    body = wire.encode(request).decode()
     try:
-        reply = client.call(
-            context, "serve", name=request.call_name, body=wire.encode(request).decode()
-        )
-    except messaging.MessagingException as exc:
+        reply = client.call(context, "serve", name=request.call_name, body=body)
+    except Exception as exc:  # With the broker down, its driver's own errors escape.
         LOG.error("No scheduler answered %s: %s", request.call_name, exc)
         raise errors.unavailable("The scheduler") from exc
     return wire.decode(request, reply)

@@ -73,8 +73,8 @@ class FindHolds(Call[list[Claim]]):
 
     #: Holds on any of these providers.
     providers: list[str] = field(default_factory=list)
-    #: The hold that this server has, or that a drain keeps for it.
-    server_id: str | None = None
+    #: The holds that these servers have, or that a drain keeps for them.
+    servers: list[str] = field(default_factory=list)
     #: Every drain hold.
     drains: bool = False
 

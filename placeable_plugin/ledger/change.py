@@ -33,7 +33,7 @@ class Change:
         self.shapes = new
         current = []
         if claim_key:
-            found = holds.load(txn.session, tables.holds.c.claim_id == claim_key)
+            found = holds.of_claims(txn.session, [claim_key])
             current = [stored.hold for stored in found]
         self._displaced: list[Hold] = []
         if call.rebook:

@@ -51,7 +51,7 @@ def matching(row: sa.Row[Any], if_match: list[str] | None) -> Claim:
 def load(session: orm.Session, query: sa.Select[Any]) -> list[Claim]:
     rows = session.execute(query).all()
     keys = [row.id for row in rows if row.active]
-    return _join(rows, holds.load(session, _holds.c.claim_id.in_(keys)) if keys else [])
+    return _join(rows, holds.of_claims(session, keys) if keys else [])
 
 
 def of_projects(session: orm.Session, projects: Collection[str]) -> list[Claim]:
@@ -96,10 +96,10 @@ def find_holds(context: Any, call: calls.FindHolds) -> list[Claim]:
             amounts.c.provider.in_(call.providers)
         )
         wanted.append(_holds.c.id.in_(on_them))
-    if call.server_id:
+    if call.servers:
         wanted += [
-            _holds.c.server_id == call.server_id,
-            _holds.c.drains == call.server_id,
+            _holds.c.server_id.in_(call.servers),
+            _holds.c.drains.in_(call.servers),
         ]
     if call.drains:
         wanted.append(_holds.c.drains.is_not(None))

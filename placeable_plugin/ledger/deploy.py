@@ -3,7 +3,15 @@
 import functools
 from typing import Any
 
-from placeable_plugin.ledger import guard, migration, policy, private, routes
+from placeable_plugin.ledger import (
+    galera,
+    guard,
+    migration,
+    policy,
+    private,
+    retries,
+    routes,
+)
 
 
 class SchemaBehind(Exception):
@@ -15,6 +23,11 @@ def install() -> None:
     """Call before Placement builds its application, so that all run behind its auth."""
     for path, method, rule in private.ALLOCATION_WRITES:
         private.routes[path][method] = guard.wrap(private.routes[path][method], rule)
+    for path, method in (private.ALLOCATION_DELETE, *private.PROVIDER_WRITES):
+        private.routes[path][method] = retries.wrap(
+            private.routes[path][method],
+            atomic=(path, method) == private.ALLOCATION_DELETE,
+        )
     private.routes.update(routes.declarations())
     private.leave_retries_to(guard.is_guarded)
 
@@ -23,7 +36,9 @@ def init_application() -> Any:
     install()
     application = private.init_application()
     private.register_rules(policy.list_rules())
-    if migration.is_behind(private.database.writer.get_engine()):
+    engine = private.database.writer.get_engine()
+    galera.read_latest(engine)
+    if migration.is_behind(engine):
         raise SchemaBehind(
             "Placeable's tables are missing or out of date. "
             "Run 'placeable-manage db sync', then start Placement again."

@@ -41,19 +41,28 @@ TAKEN = sa.case(
 #: One amount's held room.
 HELD = _amounts.c.amount - tables.Least(_amounts.c.amount, TAKEN)
 
-_OF_ACTIVE_CLAIMS = _amounts.join(_holds, _holds.c.id == _amounts.c.hold_id).join(
-    _claims, sa.and_(_claims.c.id == _amounts.c.claim_id, tables.ACTIVE)
-)
+
+def _of_claims(*which: Any) -> sa.Join:
+    return _amounts.join(_holds, _holds.c.id == _amounts.c.hold_id).join(
+        _claims, sa.and_(_claims.c.id == _amounts.c.claim_id, *which)
+    )
+
+
+def _with_ids(amounts: sa.Join) -> sa.Join:
+    return amounts.outerjoin(
+        _providers, _providers.c.uuid == _amounts.c.provider
+    ).outerjoin(_classes, _classes.c.name == _amounts.c.resource_class)
+
 
 #: The amounts of active claims, ready for `TAKEN` and `HELD`.
-AMOUNTS = _OF_ACTIVE_CLAIMS.outerjoin(
-    _providers, _providers.c.uuid == _amounts.c.provider
-).outerjoin(_classes, _classes.c.name == _amounts.c.resource_class)
+AMOUNTS = _with_ids(_of_claims(tables.ACTIVE))
+#: The same, whatever the time: a claim can expire between two queries of one read.
+ALL_AMOUNTS = _with_ids(_of_claims())
 
 #: All of the held room in one provider's inventory of one class.
 ON_INVENTORY = (
     sa.select(sa.func.coalesce(sa.func.sum(HELD), 0))
-    .select_from(_OF_ACTIVE_CLAIMS)
+    .select_from(_of_claims(tables.ACTIVE))
     .where(
         _amounts.c.provider == _providers.c.uuid,
         _amounts.c.resource_class == _classes.c.name,

@@ -1,27 +1,29 @@
 """Reads and writes holds."""
 
 import uuid
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from oslo_db import exception as db_exc
 from sqlalchemy import orm
 
-from placeable_plugin.core import resources
+from placeable_plugin.core import errors, resources
 from placeable_plugin.core.claim import Displacement, Event, Hold
 from placeable_plugin.core.ledger_calls import Placed
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.ledger import events, held, providers, tables
+from placeable_plugin.ledger import events, held, providers, tables, transaction
 from placeable_plugin.ledger.transaction import Transaction
 
 _holds, _amounts, _claims = tables.holds, tables.amounts, tables.claims
 _PURGED_AT_ONCE = 5000
+#: The node of an ended claim's hold.
+_RETIRED = ""
 
 _HOLDS = (
     sa.select(_holds, _claims.c.uuid.label("claim_uuid"), _claims.c.project_id)
     .join_from(_holds, _claims, _claims.c.id == _holds.c.claim_id)
-    .where(tables.ACTIVE)
     .order_by(_holds.c.id)
 )
 _AMOUNTS = sa.select(
@@ -30,7 +32,7 @@ _AMOUNTS = sa.select(
     _amounts.c.resource_class,
     _amounts.c.amount,
     held.TAKEN,
-).select_from(held.AMOUNTS)
+).select_from(held.ALL_AMOUNTS)
 
 
 class Stored(NamedTuple):
@@ -50,7 +52,19 @@ class Stored(NamedTuple):
 
 def load(session: orm.Session, *where: Any) -> list[Stored]:
     """The holds of active claims, oldest first."""
-    rows = session.execute(_HOLDS.where(*where)).all()
+    rows = session.execute(_HOLDS.where(tables.ACTIVE, *where)).all()
+    return _with_amounts(session, rows, *where)
+
+
+def of_claims(session: orm.Session, keys: Collection[int]) -> list[Stored]:
+    """The holds of claims that this transaction has found to be active."""
+    theirs = _holds.c.claim_id.in_(keys)
+    return _with_amounts(session, session.execute(_HOLDS.where(theirs)).all(), theirs)
+
+
+def _with_amounts(
+    session: orm.Session, rows: Sequence[sa.Row[Any]], *where: Any
+) -> list[Stored]:
     if not rows:
         return []
     amounts: dict[int, Amounts] = {row.id: {} for row in rows}
@@ -176,14 +190,14 @@ def drop(txn: Transaction, holds: list[Hold]) -> None:
 
 def retire(session: orm.Session, claim_key: int) -> None:
     """Empty an ended claim's holds. Their ids stay, to tell a create what happened."""
-    keys = list(
-        session.scalars(sa.select(_holds.c.id).where(_holds.c.claim_id == claim_key))
-    )
+    # No provider is locked. This waits for a move or a growth, and sees its result.
+    its_own = sa.select(_holds.c.id).where(_holds.c.claim_id == claim_key)
+    keys = list(session.scalars(its_own.with_for_update()))
     session.execute(_amounts.delete().where(_amounts.c.hold_id.in_(keys)))
     session.execute(
         _holds.update()
         .where(_holds.c.id.in_(keys))
-        .values(node="", server_id=None, drains=None, overbooked=False)
+        .values(node=_RETIRED, server_id=None, drains=None, overbooked=False)
     )
 
 
@@ -191,18 +205,18 @@ def purge(session: orm.Session, claim_keys: Collection[int]) -> None:
     keys = session.scalars(
         sa.select(_holds.c.id).where(_holds.c.claim_id.in_(claim_keys))
     ).all()
-    # A hold that moved just as its claim ended has amounts that `retire` missed.
     for start in range(0, len(keys), _PURGED_AT_ONCE):
         some = keys[start : start + _PURGED_AT_ONCE]
-        session.execute(_amounts.delete().where(_amounts.c.hold_id.in_(some)))
         session.execute(_holds.delete().where(_holds.c.id.in_(some)))
 
 
 def update(txn: Transaction, holds: list[Hold], **values: Any) -> None:
-    if holds:
-        txn.session.execute(
-            _holds.update().where(_holds.c.id.in_(_keys(holds))).values(values)
-        )
+    live = _holds.update().where(
+        _holds.c.id.in_(_keys(holds)), _holds.c.node != _RETIRED
+    )
+    if holds and transaction.changed(txn.session, live.values(values)) < len(holds):
+        # Its claim has just ended, which takes none of this transaction's locks.
+        raise db_exc.RetryRequest(errors.unavailable("The ledger"))
 
 
 def providers_of(holds: Iterable[Hold]) -> set[str]:

@@ -14,6 +14,7 @@ requirements.check(
     "placement.conf:register_opts",
     "placement.db.sqlalchemy.models:ResourceProvider.__table__",
     "placement.db_api:placement_context_manager",
+    "placement.exception:ConcurrentUpdateDetected",
     "placement.handler:ROUTE_DECLARATIONS",
     "placement.objects.allocation:_set_allocations.__wrapped__",
     "placement.policies.allocation:ALLOC_MANAGE",
@@ -24,7 +25,7 @@ requirements.check(
     "placement.wsgi_wrapper:PlacementWsgify",
 )
 
-from placement import conf, db_api, handler, policy, util, wsgi, wsgi_wrapper
+from placement import conf, db_api, exception, handler, policy, util, wsgi, wsgi_wrapper
 from placement.db.sqlalchemy import models
 from placement.objects import allocation
 from placement.policies import allocation as allocation_policy
@@ -45,12 +46,21 @@ routes: dict[str, dict[str, Any]] = handler.ROUTE_DECLARATIONS
 wsgify = wsgi_wrapper.PlacementWsgify
 path_item = util.wsgi_path_item
 init_application = wsgi.init_application
+ConcurrentUpdate = exception.ConcurrentUpdateDetected
 
 #: Each route that writes allocations, with the policy rule that it checks.
 ALLOCATION_WRITES = (
     ("/allocations/{consumer_uuid}", "PUT", allocation_policy.ALLOC_UPDATE),
     ("/allocations", "POST", allocation_policy.ALLOC_MANAGE),
 )
+ALLOCATION_DELETE = "/allocations/{consumer_uuid}", "DELETE"
+#: Each route that raises a provider's generation, as a booking does.
+PROVIDER_WRITES = [
+    (path, method)
+    for path, methods in routes.items()
+    for method in methods
+    if path.startswith("/resource_providers/{uuid}/") and method != "GET"
+]
 
 
 def offline_context() -> Any:

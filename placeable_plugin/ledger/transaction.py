@@ -128,14 +128,18 @@ def write(
     context: Any, job: Callable[[Transaction], T], *, project_id: str | None = None
 ) -> T:
     """Run a job until it commits. Conflicts are retried here, and no further in."""
-    retrying = db_api.wrap_db_retry(
+    return retrying(Transaction(context, project_id)._attempt)(job)
+
+
+def retrying(function: Callable[..., T]) -> Callable[..., T]:
+    retry = db_api.wrap_db_retry(
         retry_interval=0.005,
         max_retry_interval=0.25,
         max_retries=60,
         jitter=True,
         exception_checker=_is_conflict,
     )
-    return retrying(Transaction(context, project_id)._attempt)(job)
+    return retry(function)
 
 
 def read(context: Any) -> contextlib.AbstractContextManager[orm.Session]:
@@ -152,6 +156,8 @@ def changed(session: orm.Session, statement: sa.Update | sa.Delete) -> int:
 
 
 def _is_conflict(exc: BaseException | None) -> bool:
+    if isinstance(exc, private.ConcurrentUpdate):
+        return True
     # Placement swallows a lost race to insert a project, user or consumer, which
     # leaves our outer transaction rolled back.
     races = (db_exc.DBDeadlock, db_exc.DBDuplicateEntry, sa.exc.PendingRollbackError)

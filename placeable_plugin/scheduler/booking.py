@@ -9,7 +9,7 @@ from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.core.claim import booked
 from placeable_plugin.core.ledger_calls import Need, Placed, Written
 from placeable_plugin.core.walk import Walk
-from placeable_plugin.scheduler import asks
+from placeable_plugin.scheduler import asks, health
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.snapshot import Cloud
 
@@ -77,6 +77,7 @@ def _place(
         found = placing.exact(start, by_entry, members)
         if not isinstance(found, dict):
             snapshot.require_complete()
+            health.require_heard(snapshot)
             return outcome.refusal
         spots = found
     return [

@@ -47,14 +47,19 @@ def ask_placement(context: Any, query: str, **more: str) -> ByNode:
     answer = report.report_client_singleton().get_allocation_candidates(
         context, _Query([*pairs, *more.items()])
     )
-    if not answer or answer[0] is None:
-        raise errors.unavailable("Placement")
     found: ByNode = {}
-    for request in answer[0]:
+    for request in answered(answer)[0]:
         candidate = from_request(request)
         for provider in candidate.amounts:
             found.setdefault(provider, []).append(candidate)
     return found
+
+
+def answered(answer: Any) -> Any:
+    """Nova's client reports an outage as it does a full cloud, but for a None."""
+    if not answer or answer[0] is None:
+        raise errors.unavailable("Placement")
+    return answer
 
 
 def limit_of(query: str) -> int | None:

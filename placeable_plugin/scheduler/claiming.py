@@ -25,6 +25,8 @@ class Claiming:
         #: Each server that has an allocation, with the id of the hold that it asked
         #: for first. The guard may have bound an equal one.
         self.claimed: dict[str, str | None] = {}
+        #: Those, and any whose write may have landed without an answer.
+        self.tried: set[str] = set()
         #: Holds that the guard would not bind, most likely because a rival was first.
         self.lost: list[str] = []
         self._context, self._shape = context, shape
@@ -41,6 +43,7 @@ class Claiming:
         """:param offers: the server must get one of them. With none it is unheld."""
         if not offers and self._barred_by_floors:
             return False
+        self.tried.add(server)
         if put(_with_key(request, offers, required=True) if offers else request):
             taken = offers[0] if offers else None
             self.claimed[server] = taken.hold.id if taken else None

@@ -6,20 +6,20 @@ holds, the next at those of all that serve, and the last at the whole cloud.
 
 import collections
 import random
+import time
 from collections.abc import Callable
 from typing import Any
 
 from nova import exception
-from nova.scheduler.client import report
 from oslo_log import log as logging
 
 from placeable_plugin.compute import ledger, private
-from placeable_plugin.core import best_fit
+from placeable_plugin.core import best_fit, errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Claim, Hold, booked
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.scheduler import asks, outcomes, steering
+from placeable_plugin.scheduler import asks, doubt, outcomes, steering
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.snapshot import Cloud
 
@@ -54,18 +54,34 @@ class Create:
     def run(self) -> Any:
         request = self._request
         try:
-            return self._steered()
+            return self._patiently()
         except exception.NoValidHost as refused:
             raise outcomes.explained(self._cloud, request, refused, self._own) from None
+        except doubt.Unknown:
+            LOG.exception("Placement may have allocated to %s", request.servers)
+            raise _outage("Placement did not answer.") from None
         except steering.Failed:
             LOG.exception(
                 "Placeable could not take part in scheduling %s", request.servers
             )
         if request.needs_us:
-            raise exception.NoValidHost(
-                reason="The holds or tags that it names could not be read. Try again."
-            )
-        return self._schedule(request.spec, None)
+            raise _outage("The holds or tags that it names could not be read.")
+        try:
+            return self._schedule(request.spec, None)
+        except exception.NoValidHost as refused:  # It could take none of its holds.
+            raise outcomes.in_outage(refused) from None
+
+    def _patiently(self) -> Any:
+        """One worker that dies must not cost a server its hold."""
+        for pause in doubt.PAUSES:
+            try:
+                return self._steered()
+            except steering.Failed as failed:
+                if not isinstance(failed.__cause__, errors.Error):
+                    raise
+                LOG.warning("%s: %s", self._request.servers, failed.__cause__)
+                time.sleep(pause)
+        return self._steered()
 
     def _steered(self) -> Any:
         request = self._request
@@ -99,11 +115,9 @@ class Create:
         except exception.NoValidHost:  # Nova has removed the pass's allocations.
             outcomes.undone(request, claiming.claimed)
             raise
-        except steering.Failed:
-            for server in claiming.claimed:
-                report.report_client_singleton().delete_allocation_for_instance(
-                    request.context, server, force=True
-                )
+        except (steering.Failed, doubt.Unknown):
+            for server in claiming.tried:
+                one.delete_allocation_for_instance(request.context, server)
             outcomes.undone(request, claiming.claimed)
             raise
         unheld = [server for server, hold in claiming.claimed.items() if not hold]
@@ -118,7 +132,7 @@ class Create:
         request = self._request
         if request.is_move:
             found = ledger.call(
-                request.context, calls.FindHolds(server_id=request.servers[0])
+                request.context, calls.FindHolds(servers=request.servers)
             )
             self._own = [item.hold for item in booked(found, "consumed")]
             offers = [
@@ -155,6 +169,10 @@ class Create:
         if undone or shape.affinity.preferred or places & self._passed_over:
             return set(nodes)
         return set(nodes[: shape.count + _SPARE_NODES])
+
+
+def _outage(reason: str) -> Exception:
+    return outcomes.in_outage(exception.NoValidHost(reason=f"{reason} Try again."))
 
 
 def _place(offer: Offer) -> tuple[str, str]:

@@ -8,8 +8,8 @@ from placeable_plugin.compute import ledger
 from placeable_plugin.core import best_fit, ledger_calls, placing, quota, resources
 from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.core.claim import booked
-from placeable_plugin.core.refusal import Refusal
-from placeable_plugin.scheduler import asks
+from placeable_plugin.core.refusal import Refusal, Stage
+from placeable_plugin.scheduler import asks, health
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
 
@@ -38,6 +38,7 @@ def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
         return answer
 
     snapshot.require_complete()
+    health.require_heard(snapshot)
     again = for_new_room, members, for_new_room[outcome.refusal.entry]
     holdable: bool | None = _may_hold(snapshot, call, members)
     if holdable and not placing.fits(walks.for_booking(), *again):
@@ -63,6 +64,8 @@ def check_create(cloud: Cloud, context: Any, call: calls.CheckCreate) -> Refusal
     refusal = placing.greedy(walk, [ask], placing.members([shape])).refusal
     if refusal and not nodes <= snapshot.nodes.keys():
         snapshot.require_complete()
+    if refusal and refusal.stage is Stage.is_hypervisor:
+        health.require_heard(cloud.snapshot(context, ahead="nodes"))
     return refusal
 
 

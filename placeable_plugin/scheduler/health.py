@@ -2,13 +2,16 @@
 
 import bisect
 import datetime
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from nova import servicegroup as nova_servicegroup
 from oslo_utils import timeutils
 
 from placeable_plugin.compute import cells
 from placeable_plugin.conf import CONF
+from placeable_plugin.core import errors
 from placeable_plugin.core.room import DISABLED_TRAIT
 from placeable_plugin.scheduler.snapshot import Snapshot
 
@@ -53,6 +56,20 @@ def assess(
         lost = not (outage or recovering) and timeutils.is_older_than(heard, grace)
         out[uuid] = "silent" if lost else DOWN
     return Health(out | _deleted(snapshot), outage)
+
+
+def require_heard(snapshot: Snapshot) -> None:
+    """Call before saying that something does not fit.
+
+    After an outage of the database or the broker, or to a scheduler whose clock is
+    wrong, most nodes look down although they are not.
+    """
+    out, outage = assess(snapshot, _servicegroup())
+    if outage and snapshot.complete and list(out.values()).count(DOWN) > 1:
+        raise errors.unavailable("Most of the nodes")
+
+
+_servicegroup = functools.cache(nova_servicegroup.API)
 
 
 def _most_within(seconds: int, moments: Iterable[datetime.datetime]) -> int:

@@ -11,6 +11,7 @@ from nova import objects
 from oslo_utils import timeutils
 
 from placeable_plugin.compute import cells
+from placeable_plugin.core import errors
 
 #: A node's time of change has whole seconds, so a second change can leave it as it
 #: was. A state is trusted once it was built this many seconds after that time was
@@ -106,6 +107,8 @@ class Nodes:
             ],
             lambda cell: objects.ComputeNodeList.get_all_by_uuids(cell, list(stale)),
         )
+        if not found.complete:
+            raise errors.unavailable("A cell")
         for compute in found.rows():
             node = stale[compute.uuid]
             state = self._host_manager.host_state_cls(node.host, node.name, node.cell)

@@ -18,7 +18,7 @@ from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, Claim, Event, Hold, booked
 from placeable_plugin.core.hints import Choice
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.scheduler import asks
+from placeable_plugin.scheduler import asks, health
 from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
@@ -37,21 +37,28 @@ def explained(
 ) -> Exception:
     """Nova's refusal, with the walk's explanation after it."""
     with _only_logging("explain the refusal of", request):
-        snapshot = cloud.snapshot(request.context, [request.spec.project_id])
-        shape = request.shape(snapshot.claims)
-        why = _walk(snapshot, request, shape, own)
+        try:
+            snapshot = cloud.snapshot(request.context, [request.spec.project_id])
+            shape = request.shape(snapshot.claims)
+            why = _walk(snapshot, request, shape, own)
+        except errors.Error as error:
+            if error.reason != "unavailable":
+                raise
+            LOG.warning("Cannot explain the refusal of %s: %s", request.servers, error)
+            return in_outage(refused)
         if not request.is_move:
             holds = (i for i in booked(snapshot.claims) if i.hold.id == why.hold_id)
             details = messages.error(why, messages.sentence(why, shape)).to_dict()
             with _only_logging("record the refusal of", request):
                 about = next(holds, None)
                 _record(request, "create_refused", request.servers, about, details)
-        reason = refused.kwargs.get("reason") or NOVAS_REASON
-        fault = exception.NoValidHost(reason=f"{reason} {messages.fault(why)}")
-        fits = len(fault.format_message()) <= _FAULT_LENGTH
-        if fits and CONF.placeable.explain_faults:
-            return fault
+        return _adding(refused, messages.fault(why))
     return refused
+
+
+def in_outage(refused: Any) -> Exception:
+    """Nova's refusal, marked as saying nothing about room."""
+    return _adding(refused, "reason=unavailable transient=true")
 
 
 def missed(
@@ -86,6 +93,13 @@ def undone(request: Request, holds: Mapping[str, str | None]) -> None:
             ledger.call(request.context, calls.RetractConsumed(servers))
 
 
+def _adding(refused: Any, words: str) -> Exception:
+    reason = refused.kwargs.get("reason") or NOVAS_REASON
+    fault = exception.NoValidHost(reason=f"{reason} {words}")
+    fits = len(fault.format_message()) <= _FAULT_LENGTH
+    return fault if fits and CONF.placeable.explain_faults else refused
+
+
 def _walk(
     snapshot: Snapshot, request: Request, shape: Shape, own: Iterable[Hold]
 ) -> refusal.Refusal:
@@ -97,6 +111,7 @@ def _walk(
         walk.release(hold)
     outcome = placing.greedy(walk, [ask], placing.members([shape]))
     snapshot.require_complete()
+    health.require_heard(snapshot)
     # If it fits now, the guard refused it or the room has only just come free.
     why = outcome.refusal or refusal.by_guard("allocation")
     if ask.offers and not why.hold_id:

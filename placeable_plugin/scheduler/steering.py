@@ -15,7 +15,7 @@ from typing import Any
 from nova.scheduler.client import report
 
 from placeable_plugin.compute import private
-from placeable_plugin.core import resources
+from placeable_plugin.core import errors, resources
 from placeable_plugin.core.affinity import Neighbours
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Hold
@@ -23,7 +23,7 @@ from placeable_plugin.core.demand import Demand
 from placeable_plugin.core.entitlement import Entitlement
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.scheduler import candidates, claiming, residents, shortlist
+from placeable_plugin.scheduler import candidates, claiming, doubt, residents, shortlist
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.snapshot import Cloud
 
@@ -104,7 +104,9 @@ class Steering:
                 including=self._entitlement.nodes,
             )
         else:
-            return self._client.get_allocation_candidates(context, request)
+            return candidates.answered(
+                self._client.get_allocation_candidates(context, request)
+            )
         requests = [
             candidates.to_request(c) for options in found.values() for c in options
         ]
@@ -131,7 +133,10 @@ class Steering:
         **kwargs: Any,
     ) -> bool:
         def put(body: dict[str, Any]) -> bool:
-            return self._client.claim_resources(context, server, body, *args, **kwargs)
+            try:
+                return doubt.claim_resources(context, server, body, *args, **kwargs)
+            except errors.Error as error:
+                raise Failed() from error
 
         if self._request.is_move:
             return put(request)
@@ -149,6 +154,8 @@ class Steering:
             return False
         self._neighbours.add(self._shape.project_id, node, self._shape.tags)
         return True
+
+    delete_allocation_for_instance = staticmethod(doubt.delete_allocation)
 
     @ours()
     def list_holds_on_alternates(self, selections: list[list[Any]]) -> None:

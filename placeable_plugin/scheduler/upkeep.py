@@ -15,8 +15,7 @@ from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, booked
-from placeable_plugin.scheduler import health, replacing
-from placeable_plugin.scheduler.leaks import Leaks
+from placeable_plugin.scheduler import health, leaks, replacing
 from placeable_plugin.scheduler.notifications import Notifications
 from placeable_plugin.scheduler.snapshot import Cloud
 from placeable_plugin.scheduler.trimming import Trimming
@@ -32,7 +31,6 @@ class Upkeep:
         self._cloud = cloud
         self._servicegroup = servicegroup
         self._ledger_was_down = False
-        self._leaks = Leaks(cloud.host_manager)
         self._trimming = Trimming()
         self._notifications = Notifications()
         self.watch = self._trimming.watch
@@ -58,7 +56,7 @@ class Upkeep:
             return
         self._notifications.send(context, swept.unsent)
         steps: list[Callable[[Any, calls.Swept], None]] = [
-            self._leaks.run,
+            leaks.free,
             self._tend_nodes,
             self._end_drains,
             self._trimming.run,

@@ -234,7 +234,10 @@ class TestLedgerDown(holding.HoldTestCase):
         claim = self.book(self.p, shape(8, 16), name="c")
         with self.claims_unreadable():
             self.assertEqual("node-2", self.host_of(self.create(self.q, flavor)))
-            self.assertEqual(NOVAS_WORDS, self.refused(self.q, flavor))
+            self.assertEqual(
+                f"{NOVAS_WORDS} reason=unavailable transient=true",
+                self.refused(self.q, flavor),
+            )
             hard = {"placeable:require_without_tag": "web"}
             self.assertIn("could not be read", self.refused(self.p, flavor, hard))
             named = self.post_server(self.p, flavor, {"placeable:claim": "c"})

@@ -1,0 +1,37 @@
+"""An outage is never reported as "does not fit"."""
+
+from tests.functional import test_upkeep
+from tests.functional.plugin import ROOT, shape
+
+
+class TestOutages(test_upkeep.UpkeepTestCase):
+    def assert_no_answer(self, flavor):
+        asked = self.q.compute.post(f"{ROOT}/placement", {"shapes": [shape(2, 4)]})
+        for answer in asked, self.post_claim(self.q, shape(2, 4)):
+            self.assert_error(answer, 503, transient=True)
+        named = self.post_server(self.p, flavor, {"placeable:claim": "c"})
+        self.assert_error(named, 503, transient=True)
+
+    def test_nodes_that_fall_silent_together_are_an_outage(self):
+        self.nodes("3x2:4096:100")
+        flavor = self.size(2, 4)
+        self.book(self.p, shape(2, 4), name="c")
+        self.fall_silent("node-1", "node-2", "node-3")
+        self.assert_no_answer(flavor)
+        fault = self.refused(self.p, flavor)
+        self.assertIn("reason=unavailable", fault)
+        self.assertNotIn("stage=", fault)
+
+    def test_a_cell_that_fails_between_two_reads_is_an_outage(self):
+        self.nodes("3x2:4096:100")
+        flavor = self.size(2, 4)
+        self.book(self.p, shape(2, 4), name="c")
+        # The nodes are listed without this column, and then loaded with it.
+        rename = "ALTER TABLE compute_nodes RENAME COLUMN {} TO {}"
+        self.sandbox.sql("nova_cell1", rename.format("cpu_info", "hidden"))
+        try:
+            change = "UPDATE compute_nodes SET updated_at = '2999-01-01 00:00:00'"
+            self.sandbox.sql("nova_cell1", change)
+            self.assert_no_answer(flavor)
+        finally:
+            self.sandbox.sql("nova_cell1", rename.format("hidden", "cpu_info"))
