@@ -1,0 +1,1 @@
+"""Kills, restarts, lost replies and wrong clocks, all caused from outside."""

@@ -1,0 +1,1 @@
+"""The workload and the checks that the race and crash campaigns share."""

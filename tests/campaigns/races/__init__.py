@@ -1,0 +1,1 @@
+"""Mixed operations from many projects at once, on a nearly full cloud."""
