@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core import resources
 from placeable_plugin.ledger import (
     consumers,
@@ -56,24 +57,25 @@ class Bindings:
         self.bound = {s.hold.server_id: s for s in found if s.hold.server_id}
         self._drains = [stored for stored in found if stored.drains]
         self._may_have_ended = known
-        self.providers = write.providers.union(
+        providers = write.providers.union(
             holds.providers_of(stored.hold for stored in found),
             *self.family.allocations.values(),
         )
-        txn.require(self.providers, cloud=bool(self.floors_exist))
+        txn.require(providers, cloud=bool(self.floors_exist))
 
     def erase_ended(self) -> None:
         if self._may_have_ended:
             holds.unbind(self._txn, self._servers - self.bound.keys())
 
-    def choose(self) -> holds.Stored | bool:
-        """The hold that the key binds. Otherwise, whether the write may go on."""
-        key = self._write.key
-        if key is None:
-            return True
+    @property
+    def key(self) -> calls.Key | None:
+        """The write's key, unless its server has a hold already."""
+        has_one = self._write.allocations.keys() <= self.bound.keys()
+        return None if has_one else self._write.key
+
+    def choose(self, key: calls.Key) -> holds.Stored | None:
+        """The first listed hold that is available to the write's server."""
         ((server, allocation),) = self._write.allocations.items()
-        if server in self.bound:
-            return True
         found = holds.by_id(self._txn.session, key.holds)
         for stored in (found[id_] for id_ in key.holds if id_ in found):
             if (
@@ -83,7 +85,7 @@ class Bindings:
                 and not stored.drains
             ):
                 return stored
-        return not key.required
+        return None
 
     def bind(self, stored: holds.Stored) -> None:
         (server,) = self._write.allocations

@@ -11,7 +11,6 @@ from placeable_plugin.core.room import MISSING
 from placeable_plugin.ledger import (
     allocation_write,
     floors,
-    holds,
     private,
     providers,
     suspension,
@@ -62,8 +61,9 @@ def _guard(
     txn.require(write.providers)
     bindings = Bindings(txn, write)
     bindings.erase_ended()
-    chosen = bindings.choose()
-    if not chosen:
+    key = bindings.key
+    chosen = bindings.choose(key) if key else None
+    if key and key.required and not chosen:
         raise _conflict("hold_unavailable", "None of the listed holds is available.")
     check = _Check(txn, write, bindings)
 
@@ -72,7 +72,7 @@ def _guard(
         raise _Refused(response)
 
     check.note_growth()
-    if isinstance(chosen, holds.Stored):
+    if chosen:
         bindings.bind(chosen)
     bindings.settle()
     conflict = check.overbooking() or check.floor_breach()
