@@ -15,6 +15,10 @@ from placeable_plugin.core.claim import Event
 
 LOG = logging.getLogger(__name__)
 
+#: A notifier hides its failures, so it must never give up. With -1, which should
+#: mean that, the RabbitMQ driver gives up on a new connection at once.
+_FOR_EVER = 2**31 - 1
+
 
 class Notifications:
     """Has a thread of its own, for a message bus that is down must not stop upkeep."""
@@ -22,7 +26,7 @@ class Notifications:
     def __init__(self) -> None:
         # Nova's own notifiers are each silenced by one of its notification formats.
         self._notifier = messaging.Notifier(
-            rpc.NOTIFICATION_TRANSPORT, f"placeable:{CONF.host}"
+            rpc.NOTIFICATION_TRANSPORT, f"placeable:{CONF.host}", retry=_FOR_EVER
         )
         self._sending = threading.Thread()
 
