@@ -51,13 +51,17 @@ def anywhere(
 ) -> ByNode:
     """Candidates from the whole cloud. Those that need held room use up no limit.
 
-    :param including: nodes that the limit must not leave out
+    :param including: nodes that come on top of the limit
     """
 
     def ask(**more: str) -> ByNode:
         found = candidates.ask_placement(context, query, **more)
         return {node: found[node] for node in found if _is_node(providers, node)}
 
+    def others(found: ByNode) -> ByNode:
+        return {node: found[node] for node in found if node not in wanted}
+
+    wanted = set(including)
     if not limit:
         return _allowed(ask(), allows)
     # One more for each node with holds is enough, unless nodes have several each.
@@ -66,9 +70,9 @@ def anywhere(
     )
     found = ask(limit=str(padded))
     kept, whole = _allowed(found, allows), _count(found) < padded
-    if not whole and _count(kept) < limit:
+    if not whole and _count(others(kept)) < limit:
         kept, whole = _allowed(ask(), allows), True
-    first = _first(kept, limit)
+    first = _first(others(kept), limit)
     if whole:
         return first | {node: kept[node] for node in including if node in kept}
     return first | on_nodes(context, query, providers, allows, including)
