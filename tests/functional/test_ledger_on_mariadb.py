@@ -3,7 +3,6 @@
 import collections
 import concurrent.futures
 import functools
-import threading
 import urllib.parse
 import uuid
 
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.shape import Flavor, Shape
+from tests.campaigns.load.timing import at_once
 from tests.functional import plugin
 from tests.functional.plugin import ROOT, shape
 from tests.ledger import drift
@@ -19,18 +19,6 @@ from tests.ledger import drift
 
 def new_id():
     return str(uuid.uuid4())
-
-
-def at_once(jobs):
-    """Start the jobs together, and return their responses."""
-    barrier = threading.Barrier(len(jobs))
-
-    def run(job):
-        barrier.wait()
-        return job()
-
-    with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
-        return list(pool.map(run, jobs))
 
 
 def statuses(answers):

@@ -63,6 +63,9 @@ class Records:
         while True:
             try:
                 with self._sandbox.backend.engine(database).connect() as connection:
+                    if not connection.info.get("waits"):  # For the rest of a cluster.
+                        connection.exec_driver_sql("SET SESSION wsrep_sync_wait = 1")
+                        connection.info["waits"] = True
                     connection.exec_driver_sql(
                         "START TRANSACTION WITH CONSISTENT SNAPSHOT"
                     )

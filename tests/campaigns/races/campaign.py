@@ -3,6 +3,7 @@
 import argparse
 import functools
 import statistics
+import time
 
 import sqlalchemy as sa
 
@@ -46,6 +47,12 @@ def main(argv):
         "--operations", type=int, default=10_000, help="(default: 10000)"
     )
     parser.add_argument(
+        "--minutes",
+        type=float,
+        default=60,
+        help="stop short after this long on one database (default: 60)",
+    )
+    parser.add_argument(
         "--rounds", type=int, default=40, help="of the oversell race (default: 40)"
     )
     cloud.add_arguments(parser)
@@ -55,11 +62,16 @@ def main(argv):
     return max(statuses)
 
 
-def race(sandbox, findings, operations, seed, *, nodes=12, projects=8, mix=MIX):
+def race(
+    sandbox, findings, operations, minutes, seed, *, nodes=12, projects=8, mix=MIX
+):
     workload = Workload(
         sandbox, findings, [f"{nodes}x16:32768:100"], projects=projects, seed=seed
     )
-    workload.run(mix, THREADS, lambda: workload.done >= operations)
+    deadline = time.monotonic() + 60 * minutes
+    workload.run(
+        mix, THREADS, lambda: workload.done >= operations or time.monotonic() > deadline
+    )
     full = statistics.median(workload.invariants.fullness)
     findings.say(f"{workload.done:,} operations, at a median of {full:.0%} full")
     workload.invariants.audit()
@@ -81,7 +93,7 @@ def _on(database, root, args):
         query = "SELECT @@version, @@innodb_snapshot_isolation"
         ((version, isolation),) = sandbox.sql("placement", query)
         findings.say(f"MariaDB {version}, innodb_snapshot_isolation={isolation}")
-        race(sandbox, findings, args.operations, args.seed)
+        race(sandbox, findings, args.operations, args.minutes, args.seed)
         if database == "galera":
             _describe_cluster(sandbox, findings)
         if args.rounds:
