@@ -20,6 +20,9 @@ STARVED_AFTER = 2.0
 COURTESY = 0.5
 #: Paused dry runs wait this much longer, for a create's reply to be sent.
 _REPLY = 0.02
+#: A dry run starts beside another only once that has run for this many seconds.
+#: Quick ones so go in single file, which costs them little and creates far less.
+STAGGER = 0.25
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class _Ticket:
     since: float
     turned_away: bool = False
     reported: bool = False
+    started: float = 0.0
     paused: float = 0.0
     thread: int = field(default_factory=threading.get_ident)
 
@@ -75,6 +79,7 @@ class Governor:
                 if not ticket.turned_away:
                     self._waiting.remove(ticket)
                 self._changed.notify_all()
+            ticket.started = time.monotonic()
             self._running.append(ticket)
             self._last_turn[project] = next(self._turns)
         try:
@@ -154,10 +159,12 @@ class Governor:
         if len(self._running) >= slots:
             return None
         running = collections.Counter(ticket.project for ticket in self._running)
-        dry_runs = sum(ticket.dry_run for ticket in self._running)
-        may_ask = dry_runs < slots - 1 and not (
-            self._creates
-            and (dry_runs or time.monotonic() - self._last_dry_run < COURTESY)
+        now = time.monotonic()
+        ages = [now - ticket.started for ticket in self._running if ticket.dry_run]
+        may_ask = (
+            len(ages) < slots - 1
+            and all(age >= STAGGER for age in ages)
+            and not (self._creates and (ages or now - self._last_dry_run < COURTESY))
         )
         return min(
             (ticket for ticket in self._waiting if may_ask or not ticket.dry_run),

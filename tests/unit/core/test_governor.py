@@ -37,6 +37,7 @@ class TestGovernor(testtools.TestCase):
         self.limits = governor.Limits(slots=4, waiters=24, wait=PATIENCE)
         self.governor = governor.Governor(lambda: self.limits)
         self.admitted = queue.Queue()
+        self.useFixture(fixtures.MockPatchObject(governor, "STAGGER", 0))
 
     def arrive(self, project, dry_run=True):
         """Start a request, and return once it has a slot, waits, or is refused."""
@@ -87,6 +88,14 @@ class TestGovernor(testtools.TestCase):
             running.append(self.next_admitted())
             turns.append(running[-1].project)
         self.assertEqual([*others, "flood"], turns)
+
+    def test_a_dry_run_starts_beside_another_only_once_that_proves_slow(self):
+        with fixtures.MockPatchObject(governor, "STAGGER", PATIENCE):
+            self.arrive("a")
+            self.arrive("b")
+            self.arrive("c", dry_run=False)
+            self.assert_load(running=2, waiting=1)
+        self.until(lambda: self.governor.readout().running == 3)
 
     def test_a_full_queue_turns_away_the_project_that_filled_it(self):
         self.limits = governor.Limits(slots=2, waiters=3, wait=PATIENCE)
