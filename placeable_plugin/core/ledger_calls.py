@@ -219,7 +219,8 @@ class Sweep(Call[Swept]):
     """End expired claims, note those about to expire, and purge. Times are seconds."""
 
     expiry_notice: int
-    retention: int
+    #: None purges nothing.
+    retention: int | None
 
 
 @dataclass(frozen=True)

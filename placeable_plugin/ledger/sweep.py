@@ -41,7 +41,8 @@ _DRAINING = sa.select(sa.exists().where(_holds.c.drains.is_not(None)))
 
 def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
     transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
-    transaction.write(context, lambda txn: _purge(txn, call.retention))
+    if (retention := call.retention) is not None:
+        transaction.write(context, lambda txn: _purge(txn, retention))
     unsent = transaction.write(context, events.take_unsent)
     with transaction.read(context) as session:
         projects = sa.select(_claims.c.project_id).where(tables.ACTIVE).distinct()

@@ -3,6 +3,7 @@
 No worker's pass depends on another's: the ledger checks each write again.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,8 @@ LOG = logging.getLogger(__name__)
 
 #: How often a pass plans again when others change the holds or the room under it.
 _ATTEMPTS = 3
+#: Each worker purges in one pass out of this many.
+_PURGE_EVERY = 4
 
 
 class Upkeep:
@@ -31,6 +34,7 @@ class Upkeep:
         self._cloud = cloud
         self._servicegroup = servicegroup
         self._ledger_was_down = False
+        self._passes = itertools.count()
         self._trimming = Trimming()
         self._notifications = Notifications()
         self.watch = self._trimming.watch
@@ -47,9 +51,8 @@ class Upkeep:
                 # What kept it from answering may have stopped heartbeats too.
                 _note_outage(context)
                 self._ledger_was_down = False
-            swept = ledger.call(
-                context, calls.Sweep(options.expiry_notice, options.retention)
-            )
+            retention = None if next(self._passes) % _PURGE_EVERY else options.retention
+            swept = ledger.call(context, calls.Sweep(options.expiry_notice, retention))
         except errors.Error as error:
             LOG.warning("Upkeep skips a pass: %s", error)
             self._ledger_was_down = True

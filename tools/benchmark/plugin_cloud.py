@@ -129,8 +129,14 @@ class PluginCloud(Cloud):
         """Return a function that times a pass, run in this process."""
         cloud = snapshot.Cloud(host_manager.HostManager())
         passes = upkeep.Upkeep(cloud, servicegroup.API())
-        passes.run()
-        return lambda: timed(passes.run)[0]
+
+        def idle_pass():
+            # A worker's own requests would have kept it up with the other calls.
+            passes.run()
+            self.churn()
+            return timed(passes.run)[0]
+
+        return idle_pass
 
     @staticmethod
     def _time(call, *args):
@@ -139,7 +145,8 @@ class PluginCloud(Cloud):
         return seconds
 
     def _book(self, caller, asked):
-        claim = {"name": uuid.uuid4().hex, "expires_in": 3600, "shapes": asked}
+        id_ = str(uuid.uuid4())
+        claim = {"id": id_, "name": id_, "expires_in": 3600, "shapes": asked}
         return caller.compute.post(f"{ROOT}/claims", {"claim": claim}).ok()["claim"]
 
     def _release(self, caller, claim):

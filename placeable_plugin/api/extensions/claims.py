@@ -10,6 +10,7 @@ from nova import utils as nova_utils
 from placeable_plugin.api import claim_requests, http, policy, schemas, validation
 from placeable_plugin.api.extension import Extension, Route
 from placeable_plugin.compute import cells, ledger, quota, scheduler
+from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors, scheduler_calls, views
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Claim
@@ -17,9 +18,13 @@ from placeable_plugin.core.claim import Claim
 
 def create(request: webob.Request, context: Any) -> webob.Response:
     body = http.body(request, schemas.CREATE_CLAIM)["claim"]
-    written = calls.Written(claim_requests.repeated(context, body))
-    if not written.claim:
+    try:
         written = _book(context, claim_requests.to_create(context, body))
+    except errors.Error:
+        # A repeat is answered whatever became of its flavors, or of the schedulers.
+        written = calls.Written(claim_requests.repeated(context, body))
+        if not written.claim:
+            raise
     assert written.claim
     response = _respond(context, written.claim, 201 if written.created else 200)
     response.location = f"{request.path_url.rstrip('/')}/{written.claim.id}"
@@ -120,17 +125,31 @@ def _change(
 def _book(
     context: Any, write: calls.WriteClaim, old: Claim | None = None
 ) -> calls.Written:
-    """Ask the ledger first. Only a write that needs new room involves a scheduler."""
+    """Only a write that needs new room involves a scheduler."""
     figures = {}
     if not (write.drain_host or (old and old.drain_host)):
         shapes = write.shapes or (old.shapes if old else [])
         classes = {name for shape in shapes for name in shape.size}
         figures = quota.read(context, write.project_id, classes)
     write = dataclasses.replace(write, quota=figures)
-    written = ledger.call(context, write)
+    need = _plain_need(write)
+    written = calls.Written(need=need) if need else ledger.call(context, write)
     if written.need:
         return scheduler.call(context, scheduler_calls.Book(write, written))
     return written
+
+
+def _plain_need(write: calls.WriteClaim) -> calls.Need | None:
+    """What the ledger would say of a new claim that adopts nothing.
+
+    One that is larger than a dry run must pass the ledger's ceilings before a walk.
+    """
+    shapes = write.shapes or []
+    counts = [shape.count for shape in shapes]
+    if not write.fingerprint or any(shape.servers for shape in shapes):
+        return None
+    small = 0 < sum(counts) <= CONF.placeable.max_dry_run_members
+    return calls.Need(shapes, counts, [], []) if small else None
 
 
 def _respond(context: Any, claim: Claim, status: int = 200) -> webob.Response:
