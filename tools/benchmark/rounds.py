@@ -24,6 +24,9 @@ class Rounds:
         stock, ours = self.stock, self.ours
         stock.sandbox.restart("scheduler")
         self.table.add("stock: first schedule", stock.schedule(SIZE, 1))
+        # Until the computes report their servers, it asks the database for each host's.
+        for _ in range(3):
+            self.time(stock, "stock: schedule 1, cold", None, stock.schedule, SIZE, 1)
         ours.sandbox.restart("scheduler")
         self.table.add(
             "first dry run",
