@@ -12,7 +12,7 @@ from placeable_plugin.api.drain import Drain
 from placeable_plugin.api.shapes import Resolver
 from placeable_plugin.compute import cells, ledger
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors
+from placeable_plugin.core import change, errors
 from placeable_plugin.core.claim import Claim, digest
 from placeable_plugin.core.ledger_calls import Ceilings, ListClaims, WriteClaim
 from placeable_plugin.core.shape import Shape
@@ -130,8 +130,11 @@ def _shapes(
     context: Any, project_id: str, declared: list[dict[str, Any]], old: Claim | None
 ) -> list[Shape]:
     validation.check_shapes(declared, "claim.shapes")
-    resolver = Resolver(context, project_id)
     stored = old.shapes if old else []
+    # The ledger would say the same, but only after thousands of look-ups.
+    size = sum(one.get("count", 1) for one in declared)
+    change.check_size(stored, size, CONF.placeable.max_holds_per_claim)
+    resolver = Resolver(context, project_id)
     known = {
         _kind(shape.declared): shape for shape in sorted(stored, key=lambda s: s.count)
     }

@@ -9,7 +9,7 @@ from oslo_serialization import jsonutils
 
 from placeable_plugin.api import schemas, validation
 from placeable_plugin.api.shapes import Resolver
-from placeable_plugin.compute import ledger, scheduler
+from placeable_plugin.compute import ledger, scheduler, specs
 from placeable_plugin.core import (
     best_fit,
     errors,
@@ -104,7 +104,7 @@ def _shape(
             "count": server.get("max_count") or server.get("min_count"),
             "image": server.get("imageRef"),
             "availability_zone": zone,
-            "server_group": stored.get("group", [None])[0],
+            "server_group": (stored.get("group") or [None])[0],
             "tags": server.get("tags"),
             "boot_from_volume": any(
                 str(v.get("boot_index")) == "0"
@@ -115,18 +115,16 @@ def _shape(
         declared = validation.validate(
             {k: v for k, v in declared.items() if v}, schemas.SHAPE
         )
+        as_text = specs.hints_of(
+            {k: v for k, v in stored.items() if not k.startswith("_nova")}
+        )
         shape = Resolver(context, context.project_id).resolve(declared, "server")
-    except (*_MALFORMED, IndexError):
+    except _MALFORMED:
         return None
     except errors.Error as error:
         if error.transient:
             raise
         return None
-    as_text = {
-        key: [str(value) for value in values]
-        for key, values in stored.items()
-        if not key.startswith("_nova")
-    }
     return dataclasses.replace(shape, affinity=read.affinity, hints=as_text)
 
 

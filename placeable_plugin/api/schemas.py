@@ -44,7 +44,7 @@ SHAPE = _object(
     cpus=_number(),
     memory=_number(),
     disk=_number(0),
-    disk_spec=_list(_object(size=_or_null(_number(0)))),
+    disk_spec=_list(_object(size=_or_null(_number())), maxItems=256),
     count=_number(),
     availability_zone=TEXT,
     image=TEXT,
@@ -88,7 +88,7 @@ _CHANGEABLE = {
     "limits": _or_null(_object(cpus=_number(), memory=_number(), disk=_number(0)))
     | {"minProperties": 1},
     "expires_in": _number(),
-    "expires_at": {"type": "string", "format": "time"},
+    "expires_at": {"type": "string", "format": "date-time"},
 }
 CREATE_CLAIM = _object(
     "claim",

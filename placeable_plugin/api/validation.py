@@ -48,7 +48,7 @@ _FORMATS = {
         re.compile("[A-Za-z0-9_.-]{1,255}").fullmatch,
         "it must be a project's id",
     ),
-    "time": (_time, "it must be an ISO 8601 time, such as 2030-01-31T12:00:00Z"),
+    "date-time": (_time, "it must be an ISO 8601 time, such as 2030-01-31T12:00:00Z"),
     "flag": (
         lambda value: not value or strutils.is_valid_boolstr(value),
         "it must be true or false",

@@ -5,6 +5,7 @@ from sqlalchemy import orm
 
 from placeable_plugin.core import errors, messages, placing, quota, refusal, resources
 from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.change import check_size
 from placeable_plugin.core.claim import Claim, booked
 from placeable_plugin.core.shape import total_size
 from placeable_plugin.ledger import claims, floors, held, holds, providers, tables
@@ -17,15 +18,8 @@ def check_rows(
     session: orm.Session, call: calls.WriteClaim, old: Claim, new: Claim
 ) -> None:
     ceilings = call.ceilings
-    size, was = (sum(shape.count for shape in claim.shapes) for claim in (new, old))
-    if size > max(was, ceilings.max_holds_per_claim):
-        raise errors.Error(
-            403,
-            "over_held_limit",
-            f"A claim may have at most {ceilings.max_holds_per_claim} holds, "
-            f"not {size}.",
-            check="max_holds_per_claim",
-        )
+    size = sum(shape.count for shape in new.shapes)
+    check_size(old.shapes, size, ceilings.max_holds_per_claim)
     if new.name == old.name:
         return
     names = session.scalars(

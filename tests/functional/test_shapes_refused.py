@@ -70,7 +70,7 @@ BAD_SHAPES = [
     ),
     *(
         (RAW | {"disk_spec": disks}, "disk_spec")
-        for disks in (8, [8], [{"size": -1}], [{"gb": 8}], [{"size": 2**31 - 1}] * 2)
+        for disks in (8, [8], [{"size": 0}], [{"gb": 8}], [{"size": 2**31 - 1}] * 2)
     ),
     (RAW | {"affinity": ["web"]}, "affinity"),
     (RAW | {"affinity": {"near": ["web"]}}, "near"),

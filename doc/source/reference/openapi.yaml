@@ -191,7 +191,7 @@ components:
             properties:
               claim: {$ref: "#/components/schemas/Claim"}
     Error:
-      description: Any error but Keystone's 401.
+      description: Any error but Keystone's 401 and Nova's 413.
       headers:
         Retry-After:
           description: Sent exactly when the error is transient.
@@ -441,10 +441,11 @@ components:
                   properties:
                     size:
                       type: [integer, 'null']
-                      minimum: 0
+                      minimum: 1
                       maximum: 2147483647
                   required: []
                   additionalProperties: false
+                maxItems: 256
               count: {type: integer, minimum: 1, maximum: 2147483647}
               availability_zone: {type: string, minLength: 1, maxLength: 255, format: text}
               image: {type: string, minLength: 1, maxLength: 255, format: text}
@@ -514,10 +515,11 @@ components:
                       properties:
                         size:
                           type: [integer, 'null']
-                          minimum: 0
+                          minimum: 1
                           maximum: 2147483647
                       required: []
                       additionalProperties: false
+                    maxItems: 256
                   count: {type: integer, minimum: 1, maximum: 2147483647}
                   availability_zone: {type: string, minLength: 1, maxLength: 255, format: text}
                   image: {type: string, minLength: 1, maxLength: 255, format: text}
@@ -586,7 +588,7 @@ components:
               additionalProperties: false
               minProperties: 1
             expires_in: {type: integer, minimum: 1, maximum: 2147483647}
-            expires_at: {type: string, format: time}
+            expires_at: {type: string, format: date-time}
           required: [name]
           additionalProperties: false
       required: [claim]
@@ -614,10 +616,11 @@ components:
                       properties:
                         size:
                           type: [integer, 'null']
-                          minimum: 0
+                          minimum: 1
                           maximum: 2147483647
                       required: []
                       additionalProperties: false
+                    maxItems: 256
                   count: {type: integer, minimum: 1, maximum: 2147483647}
                   availability_zone: {type: string, minLength: 1, maxLength: 255, format: text}
                   image: {type: string, minLength: 1, maxLength: 255, format: text}
@@ -686,7 +689,7 @@ components:
               additionalProperties: false
               minProperties: 1
             expires_in: {type: integer, minimum: 1, maximum: 2147483647}
-            expires_at: {type: string, format: time}
+            expires_at: {type: string, format: date-time}
           required: []
           additionalProperties: false
           minProperties: 1

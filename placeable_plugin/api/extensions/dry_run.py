@@ -20,10 +20,11 @@ from placeable_plugin.core.hints import Choice
 def dry_run(request: webob.Request, context: Any) -> webob.Response:
     body = http.body(request, schemas.DRY_RUN)
     project_id = policy.project(context, body.get("project_id"))
+    excluded = tuple(dict.fromkeys(body.get("exclude_hosts", ())))
     if "exclude_hosts" in body:
         policy.require(context, "hosts")
         # A misspelt host would stay in the answer, which would then promise too much.
-        for host in dict.fromkeys(body["exclude_hosts"]):
+        for host in excluded:
             if not catalogue.has_host(context, host):
                 raise errors.invalid(
                     f"Invalid exclude_hosts: there is no host {host!r}."
@@ -31,7 +32,6 @@ def dry_run(request: webob.Request, context: Any) -> webob.Response:
     call = (_about_drain if "drain_host" in body else _about_shapes)(
         context, project_id, body
     )
-    excluded = tuple(body.get("exclude_hosts", ()))
     call = dataclasses.replace(
         call,
         shapes=[
