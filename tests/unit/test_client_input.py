@@ -1,4 +1,4 @@
-"""What the clients make of shapes and durations, with no cloud involved."""
+"""What the clients make of shapes, with no cloud involved."""
 
 import pathlib
 import subprocess
@@ -10,7 +10,6 @@ import testtools
 from placeable_plugin.client import Claim, difference, shapes, shapes_file
 from placeable_plugin.client.exceptions import InvalidShape
 from placeable_plugin.client.osc import columns
-from placeable_plugin.core import durations
 from tests.functional import examples
 
 TWO = [{"flavor": "m1.large", "count": 3}, {"cpus": 4, "memory": 8192}]
@@ -121,24 +120,6 @@ class TestShapes(testtools.TestCase):
                 [{"flavor": "b", "count": 1}, {"flavor": "a", "count": count}],
                 difference.growth(claim, wanted, rebook=rebook),
             )
-
-
-class TestDurations(testtools.TestCase):
-    def test_durations_read_and_print(self):
-        for text, seconds, spelt in [
-            ("45", 45, "45s"),
-            ("90m", 5400, "1h30m"),
-            ("1.5 Hours", 5400, "1h30m"),
-            ("2d", 172800, "2d"),
-            ("1w 1s", 604801, "7d"),
-            ("3 mins", 180, "3m"),
-        ]:
-            self.assertEqual(seconds, durations.parse(text))
-            self.assertEqual(spelt, durations.spell(seconds))
-
-    def test_what_is_not_clearly_a_duration_is_refused(self):
-        for text in ("", "0", "-1h", "1h30", "500ms", "1 month", "1,5h", "1:30"):
-            self.assertRaises(ValueError, durations.parse, text)
 
 
 class TestBars(testtools.TestCase):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from placeable_plugin.core import packing
 from placeable_plugin.core.packing import (
     Apart,
+    Budget,
     Kind,
     Limit,
     Option,
@@ -265,6 +266,22 @@ class ProvingTest(testtools.TestCase):
     def test_identical_nodes_are_tried_once(self):
         # No bound sees that a node with a 7 has no use for the other 3.
         self.assert_impossible(cloud([[10]] * 20, (18, [7]), (5, [4])), 100_000)
+
+
+class BudgetTest(testtools.TestCase):
+    def test_a_budget_lasts_to_its_last_step(self):
+        self.assertEqual([True, False], [Budget(left).lasts() for left in (1, 0)])
+
+    def test_a_split_makes_no_new_steps(self):
+        whole = Budget(100)
+        self.assertEqual((10, 90), (whole.split(0.1).left, whole.left))
+
+    def test_other_threads_get_a_turn_now_and_then_and_cost_no_wait(self):
+        budget = Budget(999_999)
+        with mock.patch("time.sleep") as sleep:
+            while budget.lasts():
+                budget.left -= 999
+        self.assertEqual([mock.call(0)] * 4, sleep.call_args_list)
 
 
 class BadInputTest(testtools.TestCase):

@@ -1,0 +1,1 @@
+"""Breaks ``core`` and the guard in small ways, to see whether the tests notice."""
