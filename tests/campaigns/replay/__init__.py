@@ -1,0 +1,1 @@
+"""Replays a real workload at high load, with and without booking ahead."""
