@@ -1,0 +1,1 @@
+"""Runs Nova's and Placement's own tests with the plugin loaded."""

@@ -1,0 +1,53 @@
+"""Does to the hosts' test fixtures what an operator does to a cloud."""
+
+from nova import conf
+from nova.api import wsgi
+from nova.scheduler import manager
+from oslo_policy import policy as oslo_policy
+from placement.tests import fixtures as placement_fixtures
+from placement.tests.unit import policy_fixture
+
+from placeable_plugin.api import mounting
+from placeable_plugin.ledger import deploy, migration, policy, private
+from placeable_plugin.sandbox.config import PLUGIN_FILTER, PLUGIN_FILTERS
+from placeable_plugin.scheduler import upkeep
+from tests.campaigns.hosts.patching import around
+
+
+def load():
+    """For the rest of this process."""
+    deploy.install()
+    # Its timer would outlive the test, and run against the next one's databases.
+    upkeep.Upkeep.start = lambda self: None
+
+    @around(placement_fixtures.Database, "generate_schema_create_all")
+    def add_tables(stock, self, engine):
+        stock(self, engine)
+        migration.db_sync(engine)
+
+    @around(policy_fixture.PolicyFixture, "setUp")
+    def add_rules(stock, self):
+        stock(self)
+        # Nova's fixture calls Placement as an admin, without the service role.
+        private.register_rules(
+            oslo_policy.RuleDefault(rule.name, "role:admin")
+            for rule in policy.list_rules()
+        )
+
+    @around(manager.SchedulerManager, "__init__")
+    def add_scheduler_filter(stock, self, *args, **kwargs):
+        # Many tests choose filters of their own, so ours is added at the last moment.
+        for option, ours in (
+            ("available_filters", PLUGIN_FILTERS),
+            ("enabled_filters", PLUGIN_FILTER),
+        ):
+            values = dict.fromkeys([*conf.CONF.filter_scheduler[option], ours])
+            conf.CONF.set_override(option, list(values), "filter_scheduler")
+        stock(self, *args, **kwargs)
+
+    @around(wsgi.Loader, "load_app")
+    def add_api_filter(stock, self, name):
+        application = stock(self, name)
+        if name == "osapi_compute":
+            mounting.mount(application)
+        return application
