@@ -2,7 +2,7 @@ import collections
 
 import testtools
 
-from placeable_plugin.core import change
+from placeable_plugin.core import change, errors
 from tests.unit.core.plain import DISPLACED, hold, seeded, shape
 
 
@@ -83,3 +83,15 @@ class TestPlan(testtools.TestCase):
             needed = [new[i].size for i, more in enumerate(plan.wanted) if more]
             for one in plan.drop:
                 self.assertNotIn(old[one.entry].size, needed, seed)
+
+
+class TestSize(testtools.TestCase):
+    def test_a_claim_may_reach_the_ceiling_or_stay_as_far_over_it_as_it_is(self):
+        for old, largest in ([], 4), ([shape(count=2), shape(count=3)], 5):
+            change.check_size(old, largest, most=4)
+            error = self.assertRaises(
+                errors.Error, change.check_size, old, largest + 1, most=4
+            )
+            self.assertEqual((403, "over_held_limit"), (error.code, error.reason))
+            self.assertEqual({"check": "max_holds_per_claim"}, error.fields)
+            self.assertIn("at most 4", error.message)
