@@ -122,11 +122,12 @@ class TestHints(holding.HoldTestCase):
         self.nodes("2x8:16384:100")
         claim = self.book(self.p, shape(2, 4, count=2, spread=True))
         lost, other = self.show(claim)["holds"]
-        # To the scheduler, this is as if a rival had been first to the older hold.
+        # The guard answers 409 to binding the older hold, as if a rival had been first.
         self.sandbox.sql(
             "placement",
-            "CREATE TRIGGER rival BEFORE UPDATE OF server_id ON placeable_holds "
-            f"WHEN OLD.uuid = '{lost['id']}' BEGIN SELECT RAISE(ABORT, 'taken'); END",
+            "CREATE TRIGGER rival AFTER UPDATE OF server_id ON placeable_holds "
+            f"WHEN OLD.uuid = '{lost['id']}' BEGIN "
+            "UPDATE placeable_amounts SET amount = 999999 WHERE hold_id = OLD.id; END",
         )
         self.addCleanup(self.sandbox.sql, "placement", "DROP TRIGGER rival")
         self.sandbox.computes.fail(other["host"])
