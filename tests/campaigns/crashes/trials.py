@@ -224,9 +224,8 @@ _LEDGER, _ALLOCATION = "POST /placeable/", "PUT /allocations/"
 #: These run side by side, so that one crash catches them all.
 TOGETHER = [
     Expiry("the sweep", When.DURING, _LEDGER + "sweep"),
-    Booking("the first check", When.BEFORE, _LEDGER + "write_claim"),
     Booking("the snapshot", When.AFTER, _LEDGER + "read_snapshot"),
-    *_around(Booking, "the write", _LEDGER + "write_claim", skip=1),
+    *_around(Booking, "the write", _LEDGER + "write_claim"),
     HeldCreate("reading the claims", When.AFTER, _LEDGER + "list_claims"),
     HeldCreate("the snapshot", When.AFTER, _LEDGER + "read_snapshot"),
     *_around(HeldCreate, "the allocation", _ALLOCATION),
