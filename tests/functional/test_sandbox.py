@@ -13,11 +13,13 @@ SMALL = {"VCPU": 1, "MEMORY_MB": 2048, "DISK_GB": 20}
 M1_SMALL, M1_MEDIUM = "2", "3"
 
 
-class TestSandbox(base.CloudTestCase):
+class StockTestCase(base.CloudTestCase):
     stock = True
     cells = 2
     options = (base.NUMA_AND_PCI, "oslo_messaging_notifications.driver=log")
 
+
+class TestSandbox(StockTestCase):
     def test_a_node_takes_servers_up_to_its_stated_size(self):
         self.nodes("1x2:4096:40")
         first = self.create(self.tenant_a, M1_SMALL)
@@ -28,14 +30,6 @@ class TestSandbox(base.CloudTestCase):
         self.delete(self.tenant_a, first)
         self.create(self.tenant_b, M1_SMALL)
         self.assertIn("compute.instance.create.end", self.log("computes"))
-
-    def test_simultaneous_creates_all_finish(self):
-        self.nodes("3x16:65536:500")
-        with futures.ThreadPoolExecutor(12) as pool:
-            for _ in range(12):
-                pool.submit(self.post_server, self.tenant_a, M1_SMALL)
-        statuses = [server["status"] for server in self.settle(self.tenant_a)]
-        self.assertEqual(["ACTIVE"] * 12, statuses)
 
     def test_a_server_can_be_resized_moved_and_shelved(self):
         self.nodes("2x4:8192:100")
@@ -64,6 +58,52 @@ class TestSandbox(base.CloudTestCase):
         self.assertEqual({"a": SMALL, "node-2": SMALL}, self.allocations(server))
         self.sandbox.computes.start("a")
         self.assertEqual({"node-2": SMALL}, self.allocations(server))
+
+    def test_an_unreachable_cell_takes_no_servers(self):
+        self.nodes(Node("near", 4, 8192, 100), Node("far", 64, 65536, 500, cell=2))
+        self.sandbox.set_cell_reachable(2, False)
+        self.assertEqual("near", self.host_of(self.create(self.tenant_a, M1_SMALL)))
+        self.sandbox.set_cell_reachable(2, True)
+        server = self.create(self.tenant_a, M1_SMALL)
+        self.assertEqual("far", self.host_of(server))
+        self.delete(self.tenant_a, server)
+
+    def test_a_reset_leaves_nothing_of_the_last_cloud(self):
+        self.nodes(Node("a", 4, 8192, 100, zone="east"), "1x4:8192:100")
+        compute, quota = self.admin.compute, f"/os-quota-sets/{self.admin.project_id}"
+        compute.put(quota, {"quota_set": {"cores": 1}}).ok()
+        group = {"server_group": {"name": "g", "policy": "affinity"}}
+        compute.post("/os-server-groups", group).ok()
+        self.sandbox.computes.stop("node-2")
+        self.sandbox.computes.pause("a")
+        self.post_server(self.tenant_a, self.flavor()).ok()
+        query = "SELECT id, uuid FROM resource_providers"
+        old = self.sandbox.sql("placement", query)
+
+        self.nodes(Node("a", 4, 8192, 100))
+
+        (new,) = self.sandbox.sql("placement", query)
+        self.assertEqual(set(), set(new) & {value for row in old for value in row})
+        self.assertEqual([], self.settle(self.tenant_a))
+        self.assertEqual([], self.sandbox.sql("placement", "SELECT * FROM allocations"))
+        self.assertEqual([], compute.get("/os-aggregates").json["aggregates"])
+        self.assertEqual([], compute.get("/os-server-groups").json["server_groups"])
+        self.assertEqual(5, len(compute.get("/flavors").json["flavors"]))
+        self.assertEqual(-1, compute.get(quota).json["quota_set"]["cores"])
+        server = self.create(self.tenant_a, M1_SMALL)
+        self.assertEqual("nova", server["OS-EXT-AZ:availability_zone"])
+
+
+class TestSandboxControls(StockTestCase):
+    """These use the same code on both backends."""
+
+    def test_simultaneous_creates_all_finish(self):
+        self.nodes("3x16:65536:500")
+        with futures.ThreadPoolExecutor(12) as pool:
+            for _ in range(12):
+                pool.submit(self.post_server, self.tenant_a, M1_SMALL)
+        statuses = [server["status"] for server in self.settle(self.tenant_a)]
+        self.assertEqual(["ACTIVE"] * 12, statuses)
 
     def test_residents_take_room_until_they_are_deleted(self):
         self.nodes(Node("a", 4, 8192, 100, residents=[Resident(1, 5000, 0)]))
@@ -131,40 +171,6 @@ class TestSandbox(base.CloudTestCase):
                 },
                 self.allocations(self.create(self.tenant_a, flavor)),
             )
-
-    def test_an_unreachable_cell_takes_no_servers(self):
-        self.nodes(Node("near", 4, 8192, 100), Node("far", 64, 65536, 500, cell=2))
-        self.sandbox.set_cell_reachable(2, False)
-        self.assertEqual("near", self.host_of(self.create(self.tenant_a, M1_SMALL)))
-        self.sandbox.set_cell_reachable(2, True)
-        server = self.create(self.tenant_a, M1_SMALL)
-        self.assertEqual("far", self.host_of(server))
-        self.delete(self.tenant_a, server)
-
-    def test_a_reset_leaves_nothing_of_the_last_cloud(self):
-        self.nodes(Node("a", 4, 8192, 100, zone="east"), "1x4:8192:100")
-        compute, quota = self.admin.compute, f"/os-quota-sets/{self.admin.project_id}"
-        compute.put(quota, {"quota_set": {"cores": 1}}).ok()
-        group = {"server_group": {"name": "g", "policy": "affinity"}}
-        compute.post("/os-server-groups", group).ok()
-        self.sandbox.computes.stop("node-2")
-        self.sandbox.computes.pause("a")
-        self.post_server(self.tenant_a, self.flavor()).ok()
-        query = "SELECT id, uuid FROM resource_providers"
-        old = self.sandbox.sql("placement", query)
-
-        self.nodes(Node("a", 4, 8192, 100))
-
-        (new,) = self.sandbox.sql("placement", query)
-        self.assertEqual(set(), set(new) & {value for row in old for value in row})
-        self.assertEqual([], self.settle(self.tenant_a))
-        self.assertEqual([], self.sandbox.sql("placement", "SELECT * FROM allocations"))
-        self.assertEqual([], compute.get("/os-aggregates").json["aggregates"])
-        self.assertEqual([], compute.get("/os-server-groups").json["server_groups"])
-        self.assertEqual(5, len(compute.get("/flavors").json["flavors"]))
-        self.assertEqual(-1, compute.get(quota).json["quota_set"]["cores"])
-        server = self.create(self.tenant_a, M1_SMALL)
-        self.assertEqual("nova", server["OS-EXT-AZ:availability_zone"])
 
     def test_callers_have_their_own_rights(self):
         self.nodes("1x4:8192:100")
