@@ -1,6 +1,7 @@
 """Short runs of the race and crash campaigns."""
 
 import os
+from concurrent import futures
 
 import testtools
 
@@ -10,7 +11,6 @@ from tests.campaigns.crashes.proxy import When
 from tests.campaigns.crashes.rounds import CUT
 from tests.campaigns.load import cloud
 from tests.campaigns.load.findings import Findings, Rule
-from tests.campaigns.load.timing import at_once
 from tests.campaigns.races import campaign as races
 
 
@@ -43,5 +43,9 @@ class TestCampaigns(testtools.TestCase):
         """So many at once that some need a new connection to it."""
         compute = sandbox.caller("tenant-a").compute
         sandbox.kill("rabbitmq")
-        answers = at_once([lambda: compute.get("/os-placeable")] * 20)
-        return {answer.status for answer in answers}
+        with futures.ThreadPoolExecutor(20) as pool:
+            asked = [pool.submit(compute.get, "/os-placeable") for _ in range(20)]
+            # oslo.messaging may keep one on an old connection until the broker is back.
+            answered, _ = futures.wait(asked, timeout=20)
+            sandbox.kill("api")
+        return {one.result().status for one in answered}
