@@ -1,4 +1,4 @@
-"""Asks about a set, really creates it, and compares. Shared with tools/agreement."""
+"""Asks about a set, really creates it, and compares. The campaign shares it."""
 
 import dataclasses
 import re

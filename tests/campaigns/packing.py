@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Measure the packing search on vector bin packing problems with known optima.
 
 Exits with 1 if any answer is wrong.
@@ -51,7 +50,7 @@ def solve(problem: Problem, steps: int) -> tuple[str, float]:
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("tools/campaign packing", description=__doc__)
     parser.add_argument("directory", type=Path, help="has optima.csv and instances/")
     parser.add_argument("--steps", type=int, default=STEPS)
     args = parser.parse_args()

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Replay Azure's batches on nearly full sandboxes, and compare dry runs with creates.
 
 Exits with 1 if any set disagrees, or if less than a third of them are refused.
@@ -11,8 +10,6 @@ import random
 import sys
 import unittest
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.campaigns.replay import azure
 from tests.functional.agreement import AgreementTestCase, Member
@@ -87,7 +84,7 @@ class Replay(AgreementTestCase):
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("tools/campaign agreement", description=__doc__)
     parser.add_argument("data", type=Path, help="the directory of azure/ and huawei/")
     parser.add_argument("--sets", type=int, default=300, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
