@@ -4,9 +4,9 @@ import bisect
 import datetime
 import functools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from nova import servicegroup as nova_servicegroup
+from nova import servicegroup
 from oslo_utils import timeutils
 
 from placeable_plugin.compute import cells
@@ -18,6 +18,8 @@ from placeable_plugin.scheduler.snapshot import Snapshot
 #: Down, but not for long enough to move its holds.
 DOWN = "down"
 
+_servicegroup = functools.cache(servicegroup.API)
+
 
 class Health(NamedTuple):
     #: The reason for each node that takes no servers.
@@ -26,9 +28,7 @@ class Health(NamedTuple):
     outage: bool
 
 
-def assess(
-    snapshot: Snapshot, servicegroup: Any, *, recovering: bool = False
-) -> Health:
+def assess(snapshot: Snapshot, *, recovering: bool = False) -> Health:
     """:param recovering: an outage ended less than a grace period ago"""
     out, silent, reporting = {}, {}, 0
     now = timeutils.utcnow()
@@ -40,7 +40,7 @@ def assess(
             reporting += 1
             continue
         service = node.service
-        is_up = servicegroup.service_is_up(service)
+        is_up = _servicegroup().service_is_up(service)
         reporting += is_up
         if service["forced_down"]:
             out[uuid] = "forced_down"
@@ -64,12 +64,9 @@ def require_heard(snapshot: Snapshot) -> None:
     After an outage of the database or the broker, or to a scheduler whose clock is
     wrong, most nodes look down although they are not.
     """
-    out, outage = assess(snapshot, _servicegroup())
+    out, outage = assess(snapshot)
     if outage and snapshot.complete and list(out.values()).count(DOWN) > 1:
         raise errors.unavailable("Most of the nodes")
-
-
-_servicegroup = functools.cache(nova_servicegroup.API)
 
 
 def _most_within(seconds: int, moments: Iterable[datetime.datetime]) -> int:

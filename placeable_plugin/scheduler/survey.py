@@ -12,12 +12,10 @@ from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.snapshot import Cloud
 
 
-def survey(
-    cloud: Cloud, context: Any, servicegroup: Any, governor: Readout
-) -> calls.Survey:
+def survey(cloud: Cloud, context: Any, governor: Readout) -> calls.Survey:
     snapshot = cloud.snapshot(context, ahead="nodes")
     snapshot.require_complete()
-    out = health.assess(snapshot, servicegroup).out
+    out = health.assess(snapshot).out
     enabled_cells = {cell.uuid for cell in snapshot.host_manager.enabled_cells}
     nodes, excluded, counted = [], {}, {}
     for uuid, node in snapshot.nodes.items():

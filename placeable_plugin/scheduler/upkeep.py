@@ -30,9 +30,8 @@ _PURGE_EVERY = 4
 
 
 class Upkeep:
-    def __init__(self, cloud: Cloud, servicegroup: Any) -> None:
+    def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
-        self._servicegroup = servicegroup
         self._ledger_was_down = False
         self._passes = itertools.count()
         self._trimming = Trimming()
@@ -78,9 +77,7 @@ class Upkeep:
         if not swept.projects:
             return
         snapshot = self._cloud.snapshot(context, ahead="nodes")
-        out, outage = health.assess(
-            snapshot, self._servicegroup, recovering=swept.recovering
-        )
+        out, outage = health.assess(snapshot, recovering=swept.recovering)
         if outage:
             _note_outage(context)
         troubled = set(swept.troubled)

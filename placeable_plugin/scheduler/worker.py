@@ -24,8 +24,7 @@ class Worker:
     def __init__(self, manager: Any) -> None:
         self._governor = governor.Governor(_limits)
         self._cloud = Cloud(manager.host_manager, self._governor.give_way)
-        self._upkeep = Upkeep(self._cloud, manager.servicegroup_api)
-        self._servicegroup = manager.servicegroup_api
+        self._upkeep = Upkeep(self._cloud)
         self.endpoint = Endpoint(
             {
                 calls.Ping: lambda context, call: None,
@@ -65,7 +64,7 @@ class Worker:
     def _survey(self, context: Any, call: report_calls.ReadSurvey) -> Any:
         # It takes no slot: it does not walk, and must answer when none is free.
         readout = self._governor.readout()
-        return survey.survey(self._cloud, context, self._servicegroup, readout)
+        return survey.survey(self._cloud, context, readout)
 
     def _headroom(self, context: Any, call: report_calls.CountHeadroom) -> Any:
         with self._governor.slot(call.project_id, dry_run=True):

@@ -6,7 +6,6 @@ import itertools
 import threading
 import uuid
 
-from nova import servicegroup
 from nova.scheduler import host_manager
 
 from benchmark.cloud import SMALL, Cloud, flavor_id, timed
@@ -128,7 +127,7 @@ class PluginCloud(Cloud):
     def upkeep(self):
         """Return a function that times a pass, run in this process."""
         cloud = snapshot.Cloud(host_manager.HostManager())
-        passes = upkeep.Upkeep(cloud, servicegroup.API())
+        passes = upkeep.Upkeep(cloud)
 
         def idle_pass():
             # A worker's own requests would have kept it up with the other calls.
