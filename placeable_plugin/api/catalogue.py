@@ -10,10 +10,10 @@ from keystoneauth1 import exceptions as auth_exc
 from nova import exception, objects
 from nova.image import glance
 
-from placeable_plugin.api import validation
 from placeable_plugin.compute import cells
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
+from placeable_plugin.core.uuids import is_uuid
 
 
 class Unusable(Exception):
@@ -54,7 +54,7 @@ class Catalogue:
     def _image(self, name: str) -> dict[str, Any]:
         api = glance.API()
         try:
-            if validation.is_uuid(name):
+            if is_uuid(name):
                 found = [api.get(self.context, name, show_deleted=False)]
             elif _storable(name):
                 # Without an operator, Glance takes what precedes a colon for one.
@@ -93,7 +93,7 @@ class Catalogue:
         return self.project_id in allowed
 
     def _group(self, name: str) -> Any:
-        if not validation.is_uuid(name):
+        if not is_uuid(name):
             groups = objects.InstanceGroupList.get_by_project_id(
                 self._as_project, self.project_id
             )
@@ -123,11 +123,12 @@ class Catalogue:
         return zones
 
 
-def has_host(context: Any, name: str) -> bool:
-    try:
-        return _storable(name) and bool(objects.HostMapping.get_by_host(context, name))
-    except exception.HostMappingNotFound:
-        return False
+def host_mapping(context: Any, name: str, field: str) -> Any:
+    """:param field: where the request names the host"""
+    with contextlib.suppress(exception.HostMappingNotFound):
+        if _storable(name):
+            return objects.HostMapping.get_by_host(context, name)
+    raise errors.invalid(f"Invalid {field}: there is no host {name!r}.")
 
 
 def _storable(name: str) -> bool:

@@ -18,6 +18,7 @@ from placeable_plugin.core.ledger_calls import Ceilings, ListClaims, WriteClaim
 from placeable_plugin.core.shape import Shape
 
 _EXPIRY = ("expires_in", "expires_at")
+_NOT_IN_A_DRAIN = ("shapes", "limits", "match")
 
 
 def repeated(context: Any, body: dict[str, Any]) -> Claim | None:
@@ -44,7 +45,7 @@ def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
     )
     if "drain_host" in body:
         policy.require(context, "drain")
-        if clash := body.keys() & {"shapes", "limits", "match"}:
+        if clash := body.keys() & _NOT_IN_A_DRAIN:
             raise errors.invalid(
                 f"Invalid claim.drain_host: it cannot be given with {min(clash)}."
             )
@@ -58,7 +59,7 @@ def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
 
 
 def to_update(context: Any, claim: Claim, body: dict[str, Any]) -> WriteClaim:
-    if claim.drain_host and (clash := body.keys() & {"shapes", "limits", "match"}):
+    if claim.drain_host and (clash := body.keys() & _NOT_IN_A_DRAIN):
         raise errors.invalid(
             f"Invalid claim.{min(clash)}: a drain's cannot be changed."
         )

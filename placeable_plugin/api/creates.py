@@ -7,7 +7,7 @@ import webob
 from nova.policies import servers as server_policies
 from oslo_serialization import jsonutils
 
-from placeable_plugin.api import schemas, validation
+from placeable_plugin.api import lookups, schemas, validation
 from placeable_plugin.api.shapes import Resolver
 from placeable_plugin.compute import ledger, scheduler, specs
 from placeable_plugin.core import (
@@ -18,7 +18,7 @@ from placeable_plugin.core import (
     messages,
     scheduler_calls,
 )
-from placeable_plugin.core.claim import Booked, Claim
+from placeable_plugin.core.claim import Booked
 from placeable_plugin.core.hints import Choice, Hints
 from placeable_plugin.core.shape import Shape
 
@@ -51,29 +51,10 @@ def check(request: webob.Request, context: Any) -> None:
             _check_live(context, shape, read.choice, holds)
 
 
-def find_claim(context: Any, project_id: str, name: str) -> Claim:
-    """A project's active claim, by id or name."""
-    found = []
-    if validation.is_uuid(name):
-        found = ledger.call(
-            context, ledger_calls.ListClaims(project_id, id=name.lower(), state=None)
-        )
-    for state in ("active", "expired"):
-        found = found or ledger.call(
-            context,
-            ledger_calls.ListClaims(project_id, name=name, state=state, limit=1),
-        )
-    if not found:
-        raise errors.not_found("Claim", name)
-    if found[0].state != "active":
-        raise errors.claim_ended(found[0].id)
-    return found[0]
-
-
 def _named(context: Any, choice: Choice) -> list[Booked]:
     if choice.claim is not None:
         return best_fit.chosen(
-            [find_claim(context, context.project_id, choice.claim)], choice
+            [lookups.active_claim(context, context.project_id, choice.claim)], choice
         )
     found = ledger.call(
         context,

@@ -6,8 +6,9 @@ from typing import Any
 from nova import context as nova_context
 from nova import exception, objects
 
+from placeable_plugin.api import catalogue
 from placeable_plugin.compute import ledger, specs
-from placeable_plugin.core import errors, ledger_calls
+from placeable_plugin.core import ledger_calls
 from placeable_plugin.core.claim import booked
 from placeable_plugin.core.shape import Shape
 
@@ -15,14 +16,7 @@ from placeable_plugin.core.shape import Shape
 class Drain:
     def __init__(self, context: Any, host: str) -> None:
         self._context = context.elevated()
-        try:
-            if max(host) > "\uffff":  # Nova's columns fail to compare with it.
-                raise exception.HostMappingNotFound(name=host)
-            mapping = objects.HostMapping.get_by_host(self._context, host)
-        except exception.HostMappingNotFound as exc:
-            raise errors.invalid(
-                f"Invalid drain_host: {host!r} could not be found."
-            ) from exc
+        mapping = catalogue.host_mapping(self._context, host, "drain_host")
         self.host, self._cell = mapping.host, mapping.cell_mapping
 
     def servers(self) -> list[Shape]:

@@ -6,7 +6,6 @@ from urllib import parse
 
 import msgspec
 import webob
-from oslo_utils import strutils
 
 from placeable_plugin.api import policy, schemas, validation
 from placeable_plugin.conf import CONF
@@ -20,6 +19,10 @@ def body(request: webob.Request, schema: schemas.Schema) -> Any:
         raise errors.invalid(f"The request's body is not JSON: {exc}.") from exc
     except RecursionError as exc:
         raise errors.invalid("The request's body is nested too deeply.") from exc
+
+
+def query(request: webob.Request, schema: schemas.Schema) -> dict[str, Any]:
+    return validation.validate(dict(request.GET), schema, "query")
 
 
 def if_match(request: webob.Request) -> list[str] | None:
@@ -47,14 +50,11 @@ class Listing:
         self, request: webob.Request, context: Any, schema: schemas.Schema
     ) -> None:
         self._request = request
-        self.query = validation.validate(dict(request.GET), schema, "query")
+        self.query = query(request, schema)
         self.project_id: str | None = policy.project(
             context, self.query.get("project_id")
         )
-        everyone = strutils.bool_from_string(
-            self.query.get("all_projects", "no") or "yes"
-        )
-        if everyone:
+        if validation.flag(self.query, "all_projects", default=False):
             policy.require(context, "other_projects")
             self.project_id = self.query.get("project_id")
         # As in Nova, 0 and anything too large both mean the most that is allowed.
@@ -66,9 +66,9 @@ class Listing:
     def respond(self, name: str, items: list[dict[str, Any]]) -> webob.Response:
         content = {name: items}
         if len(items) == self.limit:
-            query = parse.urlencode({**self._request.GET, "marker": items[-1]["id"]})
+            after = parse.urlencode({**self._request.GET, "marker": items[-1]["id"]})
             content[f"{name}_links"] = [
-                {"rel": "next", "href": f"{self._request.path_url}?{query}"}
+                {"rel": "next", "href": f"{self._request.path_url}?{after}"}
             ]
         return respond(content)
 

@@ -54,7 +54,7 @@ def _nodes(survey: calls.Survey) -> Metrics:
     by_node = [
         (node.host, node.name, name, report_views.figures(*one))
         for node in survey.nodes
-        for name, one in node.stock.items()
+        for name, one in node.room.items()
     ]
     for figure, about in {
         "capacity": "Capacity, with allocation ratios applied,",

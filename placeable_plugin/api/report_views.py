@@ -38,7 +38,7 @@ def resources_view(
                 "overbooked": node.overbooked,
                 "holds": {"available": node.available, "consumed": node.consumed},
                 "held_by": held_by[node.uuid],
-                **_room(node.stock),
+                **_room(node.room),
             }
             for node in survey.nodes
         ],
@@ -79,12 +79,12 @@ def figures(capacity: int = 0, used: int = 0, held: int = 0) -> dict[str, int]:
     return {"capacity": capacity, "used": used, "held": held, "free": free}
 
 
-def _room(stock: calls.Stock) -> dict[str, Any]:
+def _room(room: calls.RoomByClass) -> dict[str, Any]:
     view: dict[str, Any] = {}
     for dimension, classes in resources.DIMENSIONS.items():
-        parts = (stock[name] for name in classes if name in stock)
+        parts = (room[name] for name in classes if name in room)
         view[dimension] = figures(*map(sum, zip(*parts, strict=True)))
     view["other"] = {
-        name: figures(*one) for name, one in stock.items() if name not in _IN_DIMENSIONS
+        name: figures(*one) for name, one in room.items() if name not in _IN_DIMENSIONS
     }
     return view

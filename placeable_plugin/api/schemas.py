@@ -34,6 +34,7 @@ def _or_null(schema: Schema) -> Schema:
 TEXT: Schema = {"type": "string", "minLength": 1, "maxLength": 255, "format": "text"}
 UUID: Schema = {"type": "string", "format": "uuid"}
 BOOLEAN: Schema = {"type": "boolean"}
+FLAG: Schema = {"type": "string", "format": "flag"}
 PROJECT: Schema = {"type": "string", "format": "project-id"}
 #: Nova's own bounds on a server's tags.
 TAGS = _list(TEXT | {"maxLength": 60, "format": "tag"}, maxItems=50)
@@ -99,13 +100,17 @@ UPDATE_CLAIM = _object("claim", claim=_object(**_CHANGEABLE) | {"minProperties":
 _LISTING = {
     "limit": _number(0),
     "marker": UUID,
-    "all_projects": {"type": "string", "format": "flag"},
+    "all_projects": FLAG,
     "project_id": PROJECT,
 }
 LIST_CLAIMS = _object(
     name=TEXT, state={"enum": ["active", "expired", "all"]}, **_LISTING
 )
 LIST_EVENTS = _object(claim_id=UUID, server_id=UUID, **_LISTING)
+
+RESOURCES = _object()
+HEADROOM = _object(project_id=PROJECT)
+METRICS = _object(headroom=FLAG)
 
 #: With each value as a list, which is how Nova stores them.
 HINTS = _object(

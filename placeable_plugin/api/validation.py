@@ -9,14 +9,10 @@ from oslo_utils import strutils, timeutils
 
 from placeable_plugin.api import schemas
 from placeable_plugin.core import errors, hints
+from placeable_plugin.core.uuids import is_uuid
 
-_UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _DIGITS = re.compile("-?[0-9]{1,18}")
 _SHOWN = 200
-
-
-def is_uuid(text: str) -> bool:
-    return bool(_UUID.fullmatch(text))
 
 
 def _text(value: str) -> bool:
@@ -109,6 +105,11 @@ def check_affinity(affinity: dict[str, Any], field: str) -> None:
         raise errors.invalid(
             f"Invalid {field}: {min(both)!r} is both required and forbidden."
         )
+
+
+def flag(query: dict[str, str], name: str, *, default: bool) -> bool:
+    """A validated flag of a query. As in Nova, one with no value is true."""
+    return strutils.bool_from_string(query[name] or "yes") if name in query else default
 
 
 def disk_of(shape: dict[str, Any]) -> int:

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import logging
-import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypedDict, Unpack
@@ -15,13 +14,12 @@ from placeable_plugin.client.resources import Claim
 from placeable_plugin.client.shapes import Shape
 from placeable_plugin.client.transport import CLAIMS, DRY_RUN, REPORTS, Transport
 from placeable_plugin.core import durations
+from placeable_plugin.core.uuids import is_uuid
 
 LOG = logging.getLogger(__name__)
 
 #: Seconds, a timedelta, or text such as ``90m``.
 Duration = float | datetime.timedelta | str
-
-UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Terms(TypedDict, total=False):
@@ -110,7 +108,7 @@ class Capacity:
         self, name_or_id: str, *, project_id: str | None = None
     ) -> Claim | None:
         """The claim with this id, or else the project's active claim of this name."""
-        if UUID.fullmatch(name_or_id):
+        if is_uuid(name_or_id):
             with contextlib.suppress(exceptions.NotFound):
                 return self.get_claim(name_or_id)
         for listed in self.claims(name=name_or_id, project_id=project_id):
@@ -264,7 +262,7 @@ def _id(claim: Claim | str | None) -> str | None:
 
 def _path(claim: Claim | str) -> str:
     claim_id = str(_id(claim))
-    if not UUID.fullmatch(claim_id):
+    if not is_uuid(claim_id):
         raise ValueError(f"{claim_id!r} is not a claim's id: find_claim takes names")
     return f"/claims/{claim_id}"
 

@@ -9,6 +9,7 @@ from nova import context as nova_context
 from nova.compute import vm_states
 
 from placeable_plugin.compute import private
+from placeable_plugin.core import errors
 
 _nodes, _services = private.compute_nodes, private.services
 _instances, _tags = private.instances, private.tags
@@ -47,6 +48,12 @@ class Gathered(NamedTuple):
 
     def rows(self) -> list[Any]:
         return [row for rows in self.results.values() for row in rows]
+
+    def whole(self) -> "Gathered":
+        """For a reader whose answer would be wrong without some cell's rows."""
+        if not self.complete:
+            raise errors.unavailable("A cell")
+        return self
 
 
 class Server(NamedTuple):

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from urllib import parse
 
 from placeable_plugin.core import resources
+from placeable_plugin.core.providers import DISABLED_TRAIT, Provider, Providers
 from placeable_plugin.core.refusal import Drop, Stage
 from placeable_plugin.core.resources import Amounts, Size
-from placeable_plugin.core.room import DISABLED_TRAIT, Provider, Providers, Room
+from placeable_plugin.core.room import Room
 
 _CPUS = resources.DIMENSIONS["cpus"]
 
@@ -120,11 +121,11 @@ class Demand:
         roots = providers.by_uuid
         found = [n for n in nodes if n in roots and self._main.in_tree in (None, n)]
         for name, amount in size.items():
-            stock = providers.stock(name)
+            has = providers.of_class(name)
             found = [
                 node
                 for node in found
-                if (i := stock[node]).used + amount <= i.capacity and i.allows(amount)
+                if (i := has[node]).used + amount <= i.capacity and i.allows(amount)
             ]
         # Most roots have the same traits and aggregates, so judge one of each kind.
         kinds = {(p.traits, p.aggregates): p for p in map(roots.__getitem__, found)}

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from placeable_plugin.core import resources
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Hold
+from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.resources import Amounts
-from placeable_plugin.core.room import Providers, Room
+from placeable_plugin.core.room import Room
 
 
 class Entitlement:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from placeable_plugin.core import resources
 from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.ledger_calls import Floors
+from placeable_plugin.core.providers import Provider, Providers
 from placeable_plugin.core.resources import Amounts
-from placeable_plugin.core.room import Provider, Providers, Room
+from placeable_plugin.core.room import Room
 
 
 def copies(room: Room, amounts: Amounts) -> int:

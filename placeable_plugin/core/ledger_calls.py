@@ -4,9 +4,9 @@ import datetime
 from dataclasses import dataclass, field
 
 from placeable_plugin.core.claim import Claim, Event, Match
+from placeable_plugin.core.providers import Provider
 from placeable_plugin.core.quota import Quota
 from placeable_plugin.core.resources import Amounts
-from placeable_plugin.core.room import Provider
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.core.wire import Call
 
@@ -139,6 +139,10 @@ class WriteClaim(Call[Written]):
     quota: Quota | None = field(default_factory=dict)
     #: The walk's answer to an earlier `Need`.
     placed: list[Placed] = field(default_factory=list)
+
+    @property
+    def creates(self) -> bool:
+        return self.fingerprint is not None
 
 
 @dataclass(frozen=True)

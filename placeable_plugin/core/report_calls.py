@@ -10,16 +10,16 @@ from placeable_plugin.core.shape import Shape
 from placeable_plugin.core.wire import Call
 
 #: By resource class: capacity, used and held.
-Stock = dict[str, tuple[int, int, int]]
+RoomByClass = dict[str, tuple[int, int, int]]
 
 
 @dataclass(frozen=True)
-class NodeStock:
+class NodeRoom:
     uuid: str
     host: str
     name: str
     #: With that of any provider that shares with the node.
-    stock: Stock
+    room: RoomByClass
     overbooked: bool
     available: int
     consumed: int
@@ -28,9 +28,9 @@ class NodeStock:
 @dataclass(frozen=True)
 class Survey:
     #: Those in service.
-    nodes: list[NodeStock]
+    nodes: list[NodeRoom]
     #: Over those nodes, with each shared provider counted once.
-    total: Stock
+    total: RoomByClass
     #: By host: why it is out of service.
     excluded: dict[str, str]
     #: The scheduler worker that answered, and its own governor.

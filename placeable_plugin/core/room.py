@@ -1,102 +1,12 @@
-"""Providers as Placement and the ledger see them, and the room on them."""
+"""The room on providers: capacity less used less held."""
 
 import collections
-import functools
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from placeable_plugin.core import resources
+from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.refusal import Drop
 from placeable_plugin.core.resources import Amounts, Size
-
-SHARING_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
-DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
-
-
-@dataclass(frozen=True, slots=True)
-class Inventory:
-    capacity: int
-    used: int
-    held: int
-    min_unit: int
-    max_unit: int
-    step_size: int
-
-    @property
-    def room(self) -> int:
-        return self.capacity - self.used - self.held
-
-    def allows(self, amount: int) -> bool:
-        """Whether one server may have this much, room aside."""
-        return self.min_unit <= amount <= self.max_unit and not amount % self.step_size
-
-
-#: What a hold is left on when its inventory is removed.
-MISSING = Inventory(capacity=0, used=0, held=0, min_unit=1, max_unit=0, step_size=1)
-
-
-@dataclass(frozen=True, slots=True)
-class Provider:
-    uuid: str
-    root: str
-    #: Differs whenever anything else here does.
-    stamp: str
-    traits: frozenset[str]
-    aggregates: frozenset[str]
-    inventories: dict[str, Inventory]
-    #: How many holds, by state, have this provider as their node.
-    available: int = 0
-    consumed: int = 0
-    #: Whether a hold is on an inventory that it no longer has.
-    strands_a_hold: bool = False
-
-
-class Providers:
-    """An unchanging set of providers, arranged by node."""
-
-    def __init__(self, providers: Iterable[Provider]) -> None:
-        self.by_uuid = {provider.uuid: provider for provider in providers}
-        self.sharing = [p for p in self.by_uuid.values() if SHARING_TRAIT in p.traits]
-        self._trees: dict[str, list[Provider]] = {}
-        for provider in self.by_uuid.values():
-            self._trees.setdefault(provider.root, []).append(provider)
-        self._stock: dict[str, dict[str, Inventory]] = {}
-
-    @functools.cached_property
-    def classes_off_roots(self) -> set[str]:
-        """The resource classes that some child or sharing provider has."""
-        children = (p for p in self.by_uuid.values() if p.uuid != p.root)
-        return {name for p in (*children, *self.sharing) for name in p.inventories}
-
-    def stock(self, resource_class: str) -> dict[str, Inventory]:
-        """Each provider's inventory of one class, for loops over every node."""
-        if resource_class not in self._stock:
-            self._stock[resource_class] = {
-                uuid: provider.inventories.get(resource_class, MISSING)
-                for uuid, provider in self.by_uuid.items()
-            }
-        return self._stock[resource_class]
-
-    @property
-    def roots(self) -> Iterable[str]:
-        return self._trees.keys()
-
-    def tree(self, node: str) -> list[Provider]:
-        return self._trees.get(node, [])
-
-    def serving(self, node: str) -> list[Provider]:
-        """A node's own providers, and those that share with it."""
-        tree = self.tree(node)
-        if not self.sharing:
-            return tree
-        joined = frozenset().union(*(provider.aggregates for provider in tree))
-        return tree + [
-            p for p in self.sharing if p.root != node and p.aggregates & joined
-        ]
-
-    def inventory(self, provider: str, resource_class: str) -> Inventory:
-        found = self.by_uuid.get(provider)
-        return found.inventories.get(resource_class, MISSING) if found else MISSING
 
 
 class Room:
@@ -150,11 +60,11 @@ class Room:
         charged = {provider for provider, _ in (*self._used, *self._held)}
         lacking = {p for p in charged if self.shortages({p: size})}
         for name, amount in size.items():
-            stock, held = self.providers.stock(name), not self.ignore_holds
+            found, held = self.providers.of_class(name), not self.ignore_holds
             providers = [
                 p
                 for p in providers
-                if (i := stock[p]).capacity - i.used - i.held * held >= amount
+                if (i := found[p]).capacity - i.used - i.held * held >= amount
                 or p in charged
             ]
         return [provider for provider in providers if provider not in lacking]

@@ -8,7 +8,14 @@ from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.change import check_size
 from placeable_plugin.core.claim import Claim, booked
 from placeable_plugin.core.shape import total_size
-from placeable_plugin.ledger import claims, floors, held, holds, providers, tables
+from placeable_plugin.ledger import (
+    claims,
+    floors,
+    held,
+    holds,
+    inventories,
+    tables,
+)
 from placeable_plugin.ledger.change import Change
 
 _claims = tables.claims
@@ -31,7 +38,7 @@ def check_rows(
         raise errors.Error(
             409, "name_in_use", f"The project has an active claim named {new.name!r}."
         )
-    if call.fingerprint and len(names) >= ceilings.max_claims_per_project:
+    if call.creates and len(names) >= ceilings.max_claims_per_project:
         raise errors.Error(
             403,
             "over_held_limit",
@@ -106,7 +113,7 @@ def check_share(
         tables.amounts.c.resource_class.in_(classes),
     )
     # A class that the cloud lacks is for the walk to explain.
-    capacity = providers.capacity(session, classes)
+    capacity = inventories.capacity(session, classes)
     after = {name: has.get(name, 0) + gain[name] for name in sorted(capacity)}
     if over := quota.over_held_limit(after, capacity, percent):
         raise errors.Error(

@@ -9,11 +9,11 @@ from sqlalchemy import orm
 
 from placeable_plugin.core import resources
 from placeable_plugin.core.claim import Claim, Hold, booked
-from placeable_plugin.core.room import MISSING
+from placeable_plugin.core.providers import MISSING
 from placeable_plugin.ledger import (
     claims,
+    inventories,
     private,
-    providers,
     suspension,
     tables,
     transaction,
@@ -100,9 +100,9 @@ def _check_claim(claim: Claim, owners: dict[str, str]) -> Iterator[str]:
 
 def _warn(session: orm.Session, holds: list[Hold]) -> Iterator[str]:
     under = sorted({(p, name) for h in holds for p, name, _ in resources.each(h.held)})
-    stock = providers.inventories(session, {provider for provider, _ in under})
+    by_provider = inventories.read(session, {provider for provider, _ in under})
     for provider, name in under:
-        inventory = stock[provider].get(name, MISSING)
+        inventory = by_provider[provider].get(name, MISSING)
         if inventory is MISSING:
             yield f"Provider {provider} has no {name} left under its holds."
         elif inventory.room < 0:

@@ -37,11 +37,11 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
     session = txn.session
     this = claims.SELECT.where(_claims.c.uuid == call.id)
     row = session.execute(this).first()
-    if row and call.fingerprint:
+    if row and call.creates:
         _check_repeat(row, call)
         return calls.Written(claims.load(session, this)[0])
 
-    old = _blank(txn, call) if call.fingerprint else _existing(row, call)
+    old = _blank(txn, call) if call.creates else _existing(row, call)
     new = _changed(txn, old, row.granted if row else None, call)
     # Not before now, so that bad input writes nothing, not even a lock's row.
     txn.require(
@@ -139,7 +139,7 @@ def _lock(
     :return: the project's commitment beforehand, if floors must be checked
     """
     session = txn.session
-    renewed = not call.fingerprint and new.expires_at > old.expires_at
+    renewed = not call.creates and new.expires_at > old.expires_at
     late = renewed and old.expires_at - txn.now < _LAST_MINUTE
     granting = _grants(old, new, call)
     if granting or (late and new.limits):
@@ -202,7 +202,7 @@ def _adoptions(claim: Claim, servers: Container[str]) -> list[Event]:
 
 def _event(call: calls.WriteClaim, old: Claim, new: Claim) -> Event:
     details: dict[str, Any] = {"holds": sum(shape.count for shape in new.shapes)}
-    if call.fingerprint:
+    if call.creates:
         type_ = "booked"
     elif call.rebook:
         type_, details = "rebooked", {"holds": len(call.placed)}

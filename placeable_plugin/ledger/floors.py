@@ -8,10 +8,12 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import resources, room
+from placeable_plugin.core import resources
+from placeable_plugin.core.providers import DISABLED_TRAIT
 from placeable_plugin.ledger import (
     consumers,
     held,
+    inventories,
     private,
     providers,
     tables,
@@ -27,13 +29,13 @@ _CLASSES = [name for names in resources.DIMENSIONS.values() for name in names]
 _ROOM = (
     sa.select(
         private.classes.c.name,
-        sa.func.sum(providers.CAPACITY - providers.USED - held.ON_INVENTORY),
+        sa.func.sum(inventories.CAPACITY - inventories.USED - held.ON_INVENTORY),
     )
-    .select_from(providers.INVENTORIES)
+    .select_from(inventories.JOINED)
     .where(
         private.classes.c.name.in_(_CLASSES),
         private.providers.c.root_provider_id.not_in(
-            providers.with_trait(room.DISABLED_TRAIT)
+            providers.with_trait(DISABLED_TRAIT)
         ),
     )
     .group_by(private.classes.c.name)

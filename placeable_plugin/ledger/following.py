@@ -4,12 +4,13 @@ import functools
 from collections.abc import Mapping
 
 from placeable_plugin.core import resources, room
+from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.ledger import claims, events, holds, providers, tables
 from placeable_plugin.ledger.transaction import Transaction
 
 
-def nodes_of(known: room.Providers, allocation: Amounts) -> list[str]:
+def nodes_of(known: Providers, allocation: Amounts) -> list[str]:
     """The nodes that an allocation is on: two, during an evacuation."""
     roots = [root for root in known.roots if root in allocation]
     sharing = {provider.uuid for provider in known.sharing}
@@ -17,7 +18,7 @@ def nodes_of(known: room.Providers, allocation: Amounts) -> list[str]:
 
 
 def under(
-    known: room.Providers, node: str, size: Mapping[str, int], allocation: Amounts
+    known: Providers, node: str, size: Mapping[str, int], allocation: Amounts
 ) -> Amounts | None:
     """The amounts of a hold of this size on a node, around what is allocated there."""
     serving = known.serving(node)

@@ -7,12 +7,12 @@ import webob
 import webob.exc
 
 from placeable_plugin.core import resources
-from placeable_plugin.core.room import MISSING
+from placeable_plugin.core.providers import MISSING
 from placeable_plugin.ledger import (
     allocation_write,
     floors,
+    inventories,
     private,
-    providers,
     suspension,
     transaction,
 )
@@ -90,7 +90,7 @@ class _Check:
         self._session = txn.session
         self._write = write
         self._bindings = bindings
-        self._stock = providers.inventories(txn.session, write.providers)
+        self._before = inventories.read(txn.session, write.providers)
         self._grown: list[resources.Amounts] = []
         self._projects: set[str] = set()
         self._commitments = {}
@@ -113,14 +113,14 @@ class _Check:
         grown = [
             (p, name) for more in self._grown for p, name, _ in resources.each(more)
         ]
-        was = {(p, name): self._stock[p].get(name, MISSING) for p, name in grown}
+        was = {(p, name): self._before[p].get(name, MISSING) for p, name in grown}
         # Where nothing is held, Placement's own check is the whole of it.
         contested = {
             key: inventory
             for key, inventory in was.items()
             if inventory.held or self._bindings.bound
         }
-        now = providers.inventories(self._session, {p for p, _ in contested})
+        now = inventories.read(self._session, {p for p, _ in contested})
         for (provider, name), before in contested.items():
             if now[provider].get(name, MISSING).room < min(0, before.room):
                 return _conflict(

@@ -1,7 +1,7 @@
 """Reads and writes holds."""
 
 import uuid
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -13,7 +13,13 @@ from placeable_plugin.core.claim import Displacement, Event, Hold
 from placeable_plugin.core.ledger_calls import Placed
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.ledger import events, held, providers, tables, transaction
+from placeable_plugin.ledger import (
+    events,
+    held,
+    inventories,
+    tables,
+    transaction,
+)
 from placeable_plugin.ledger.transaction import Transaction
 
 _holds, _amounts, _claims = tables.holds, tables.amounts, tables.claims
@@ -226,12 +232,15 @@ def providers_of(holds: Iterable[Hold]) -> set[str]:
 def lacking(session: orm.Session, booked: Iterable[Amounts]) -> tuple[int, str] | None:
     """After booking these amounts: the index and class of the first that overbooks."""
     booked = list(booked)
-    stock: Mapping[str, Any] = providers.inventories(
+    by_provider = inventories.read(
         session, {provider for amounts in booked for provider in amounts}
     )
     for index, amounts in enumerate(booked):
         for provider, name, _ in resources.each(amounts):
-            if name not in stock[provider] or stock[provider][name].room < 0:
+            if (
+                name not in by_provider[provider]
+                or by_provider[provider][name].room < 0
+            ):
                 return index, name
     return None
 

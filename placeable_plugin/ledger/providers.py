@@ -1,55 +1,27 @@
-"""Reads providers, with the room on them."""
+"""Reads whole providers, leaving out those that the caller has already."""
 
 import collections
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from placeable_plugin.core import room
-from placeable_plugin.core.room import Inventory, Provider
-from placeable_plugin.ledger import held, private, tables
-
-_providers, _inventories, _classes = (
-    private.providers,
-    private.inventories,
-    private.classes,
+from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.providers import SHARING_TRAIT, Provider, Providers
+from placeable_plugin.ledger import (
+    claims,
+    held,
+    inventories,
+    private,
+    tables,
+    transaction,
 )
-_allocations = private.allocations
+
+_providers, _inventories = private.providers, private.inventories
+_classes, _allocations = private.classes, private.allocations
 _roots = _providers.alias("roots")
 _UUIDS: sa.BindParameter[list[str]] = sa.bindparam("uuids", expanding=True)
-
-USED = (
-    sa.select(sa.func.coalesce(sa.func.sum(_allocations.c.used), 0))
-    .where(
-        _allocations.c.resource_provider_id == _inventories.c.resource_provider_id,
-        _allocations.c.resource_class_id == _inventories.c.resource_class_id,
-    )
-    .scalar_subquery()
-)
-CAPACITY = sa.func.floor(
-    (_inventories.c.total - _inventories.c.reserved) * _inventories.c.allocation_ratio
-)
-INVENTORIES = _providers.join(
-    _inventories, _inventories.c.resource_provider_id == _providers.c.id
-).join(_classes, _classes.c.id == _inventories.c.resource_class_id)
-
-_INVENTORIES = (
-    sa.select(
-        _providers.c.uuid,
-        _classes.c.name,
-        _inventories.c.total - _inventories.c.reserved,
-        _inventories.c.allocation_ratio,
-        USED,
-        held.ON_INVENTORY,
-        _inventories.c.min_unit,
-        _inventories.c.max_unit,
-        _inventories.c.step_size,
-    )
-    .select_from(INVENTORIES)
-    .where(_providers.c.uuid.in_(_UUIDS))
-)
 
 
 def _names(links: sa.Table, column: str, names: sa.Column[str]) -> sa.Select[Any]:
@@ -138,20 +110,8 @@ _STAMPS_SERVING = sa.union(
     _STAMPS.where(
         _roots.c.id == _providers.c.root_provider_id, _roots.c.uuid.in_(_UUIDS)
     ),
-    _STAMPS.where(_providers.c.id.in_(with_trait(room.SHARING_TRAIT))),
+    _STAMPS.where(_providers.c.id.in_(with_trait(SHARING_TRAIT))),
 )
-
-
-def inventories(
-    session: orm.Session, uuids: Collection[str]
-) -> dict[str, dict[str, Inventory]]:
-    found: dict[str, dict[str, Inventory]] = collections.defaultdict(dict)
-    rows = session.execute(_INVENTORIES, {"uuids": list(uuids)}) if uuids else ()
-    for uuid, name, usable, ratio, used, held_room, *units in rows:
-        found[uuid][name] = Inventory(
-            int(usable * ratio), int(used), int(held_room), *units
-        )
-    return found
 
 
 def read(
@@ -172,7 +132,7 @@ def read(
 
     identities = sorted(session.execute(_IDENTITIES, {"ids": list(wanted)}))
     uuids = [uuid for _, uuid, _ in identities]
-    stock = inventories(session, uuids)
+    by_provider = inventories.read(session, uuids)
     traits, aggregates = (
         _grouped(session.execute(query, {"uuids": uuids}))
         for query in (_TRAITS, _AGGREGATES)
@@ -187,7 +147,7 @@ def read(
             wanted[id_],
             frozenset(traits[uuid]),
             frozenset(aggregates[uuid]),
-            stock[uuid],
+            by_provider[uuid],
             available=holds[uuid].count(0),
             consumed=len(holds[uuid]) - holds[uuid].count(0),
             strands_a_hold=uuid in stranding,
@@ -196,21 +156,14 @@ def read(
     ], gone
 
 
-def serving(session: orm.Session, nodes: Iterable[str]) -> room.Providers:
-    return room.Providers(read(session, nodes)[0])
+def read_snapshot(context: Any, call: calls.ReadSnapshot) -> calls.Snapshot:
+    with transaction.read(context) as session:
+        changed, gone = read(session, call.nodes, call.known)
+        return calls.Snapshot(changed, gone, claims.of_projects(session, call.projects))
 
 
-def capacity(session: orm.Session, classes: Collection[str]) -> dict[str, int]:
-    """The whole cloud's capacity in each class."""
-    rows = session.execute(
-        sa.select(_classes.c.name, sa.func.sum(CAPACITY))
-        .join_from(
-            _inventories, _classes, _classes.c.id == _inventories.c.resource_class_id
-        )
-        .where(_classes.c.name.in_(classes))
-        .group_by(_classes.c.name)
-    )
-    return {name: int(amount) for name, amount in rows}
+def serving(session: orm.Session, nodes: Iterable[str]) -> Providers:
+    return Providers(read(session, nodes)[0])
 
 
 def _stamps(session: orm.Session, nodes: Iterable[str] | None) -> set[str]:

@@ -29,15 +29,9 @@ def _ping(context: Any, call: calls.Ping) -> None:
         session.execute(sa.select(floors.EXIST))
 
 
-def _read_snapshot(context: Any, call: calls.ReadSnapshot) -> calls.Snapshot:
-    with transaction.read(context) as session:
-        changed, gone = providers.read(session, call.nodes, call.known)
-        return calls.Snapshot(changed, gone, claims.of_projects(session, call.projects))
-
-
 HANDLERS: dict[type[wire.Call], Callable[[Any, Any], Any]] = {
     calls.Ping: _ping,
-    calls.ReadSnapshot: _read_snapshot,
+    calls.ReadSnapshot: providers.read_snapshot,
     calls.ListClaims: claims.list_claims,
     calls.FindHolds: claims.find_holds,
     calls.WriteClaim: booking.write_claim,

@@ -10,8 +10,8 @@ from placeable_plugin.core.claim import booked
 from placeable_plugin.core.ledger_calls import Need, Placed, Written
 from placeable_plugin.core.walk import Walk
 from placeable_plugin.scheduler import asks, health
-from placeable_plugin.scheduler.hosts import Walks
-from placeable_plugin.scheduler.snapshot import Cloud
+from placeable_plugin.scheduler.cloud import Cloud
+from placeable_plugin.scheduler.walks import Walks
 
 #: How often a booking walks before it gives up on winning the race for room.
 _ATTEMPTS = 12
@@ -76,8 +76,7 @@ def _place(
     if outcome.refusal:
         found = placing.exact(start, by_entry, members)
         if not isinstance(found, dict):
-            snapshot.require_complete()
-            health.require_heard(snapshot)
+            health.rule_out_outage(snapshot)
             return outcome.refusal
         spots = found
     return [

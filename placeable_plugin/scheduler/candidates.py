@@ -8,7 +8,7 @@ from nova.scheduler.client import report
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.demand import Candidate, Demand
-from placeable_plugin.core.room import Providers
+from placeable_plugin.core.providers import Providers
 
 ByNode = dict[str, list[Candidate]]
 

@@ -20,8 +20,8 @@ from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Claim, Hold, booked
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks, doubt, outcomes, steering
+from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.request import Request
-from placeable_plugin.scheduler.snapshot import Cloud
 
 LOG = logging.getLogger(__name__)
 

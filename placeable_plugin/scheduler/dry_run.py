@@ -10,8 +10,9 @@ from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.core.claim import booked
 from placeable_plugin.core.refusal import Refusal, Stage
 from placeable_plugin.scheduler import asks, health
-from placeable_plugin.scheduler.hosts import Walks
-from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
+from placeable_plugin.scheduler.cloud import Cloud
+from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.walks import Walks
 
 
 def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
@@ -37,8 +38,7 @@ def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
     if not outcome.refusal:
         return answer
 
-    snapshot.require_complete()
-    health.require_heard(snapshot)
+    health.rule_out_outage(snapshot)
     again = for_new_room, members, for_new_room[outcome.refusal.entry]
     holdable: bool | None = _may_hold(snapshot, call, members)
     if holdable and not placing.fits(walks.for_booking(), *again):

@@ -40,9 +40,8 @@ class Emptiness:
         if self._devices is None:
             snapshot = self._snapshot
             self._devices = collections.defaultdict(list)
-            for uuid, vendor, product in snapshot.gathered(
-                cells.devices(snapshot.context, snapshot.cells)
-            ).rows():
+            found = cells.devices(snapshot.context, snapshot.cells).whole()
+            for uuid, vendor, product in found.rows():
                 self._devices[uuid].append({"vendor_id": vendor, "product_id": product})
         return sum(
             any(

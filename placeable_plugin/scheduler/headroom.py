@@ -18,9 +18,10 @@ from placeable_plugin.core.refusal import Drop
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.core.walk import Spot, Walk
 from placeable_plugin.scheduler.asks import Ask, Asks
-from placeable_plugin.scheduler.hosts import Walks
-from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
+from placeable_plugin.scheduler.cloud import Cloud
+from placeable_plugin.scheduler.snapshot import Snapshot
 from placeable_plugin.scheduler.verdicts import Taking, Verdicts
+from placeable_plugin.scheduler.walks import Walks
 
 LOG = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from oslo_utils import timeutils
 from placeable_plugin.compute import cells
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
-from placeable_plugin.core.room import DISABLED_TRAIT
+from placeable_plugin.core.providers import DISABLED_TRAIT
 from placeable_plugin.scheduler.snapshot import Snapshot
 
 #: Down, but not for long enough to move its holds.
@@ -30,6 +30,28 @@ class Health(NamedTuple):
 
 def assess(snapshot: Snapshot, *, recovering: bool = False) -> Health:
     """:param recovering: an outage ended less than a grace period ago"""
+    out, outage = _of_services(snapshot, recovering=recovering)
+    return Health(out | _deleted(snapshot), outage)
+
+
+def rule_out_outage(snapshot: Snapshot) -> None:
+    """Call before saying that something does not fit."""
+    snapshot.require_complete()
+    require_heard(snapshot)
+
+
+def require_heard(snapshot: Snapshot) -> None:
+    """Raise a 503 if most nodes look down.
+
+    They do after an outage of the database or the broker, and to a scheduler whose
+    clock is wrong.
+    """
+    out, outage = _of_services(snapshot, recovering=False)
+    if outage and snapshot.complete and list(out.values()).count(DOWN) > 1:
+        raise errors.unavailable("Most of the nodes")
+
+
+def _of_services(snapshot: Snapshot, *, recovering: bool) -> Health:
     out, silent, reporting = {}, {}, 0
     now = timeutils.utcnow()
     patience = datetime.timedelta(seconds=CONF.service_down_time)
@@ -55,18 +77,7 @@ def assess(snapshot: Snapshot, *, recovering: bool = False) -> Health:
     for uuid, heard in silent.items():
         lost = not (outage or recovering) and timeutils.is_older_than(heard, grace)
         out[uuid] = "silent" if lost else DOWN
-    return Health(out | _deleted(snapshot), outage)
-
-
-def require_heard(snapshot: Snapshot) -> None:
-    """Call before saying that something does not fit.
-
-    After an outage of the database or the broker, or to a scheduler whose clock is
-    wrong, most nodes look down although they are not.
-    """
-    out, outage = assess(snapshot)
-    if outage and snapshot.complete and list(out.values()).count(DOWN) > 1:
-        raise errors.unavailable("Most of the nodes")
+    return Health(out, outage)
 
 
 def _most_within(seconds: int, moments: Iterable[datetime.datetime]) -> int:

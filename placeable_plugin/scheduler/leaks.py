@@ -7,12 +7,12 @@ only be deleted.
 
 from typing import Any
 
-from nova.scheduler.client import report
 from oslo_log import log as logging
 
 from placeable_plugin.compute import cells, ledger
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import booked
+from placeable_plugin.scheduler import doubt
 
 LOG = logging.getLogger(__name__)
 
@@ -30,6 +30,4 @@ def free(context: Any, swept: calls.Swept) -> None:
     found = ledger.call(context, calls.FindHolds(servers=[row.uuid for row in failed]))
     for hold, _ in booked(found, "consumed"):
         LOG.info("Freeing the hold of %s, which was never built", hold.server_id)
-        report.report_client_singleton().delete_allocation_for_instance(
-            context, hold.server_id, force=True
-        )
+        doubt.delete_allocation(context, str(hold.server_id))

@@ -11,7 +11,6 @@ from nova import objects
 from oslo_utils import timeutils
 
 from placeable_plugin.compute import cells
-from placeable_plugin.core import errors
 
 #: A node's time of change has whole seconds, so a second change can leave it as it
 #: was. A state is trusted once it was built this many seconds after that time was
@@ -106,9 +105,7 @@ class Nodes:
                 for cell in {n.cell for n in stale.values()}
             ],
             lambda cell: objects.ComputeNodeList.get_all_by_uuids(cell, list(stale)),
-        )
-        if not found.complete:
-            raise errors.unavailable("A cell")
+        ).whole()
         for compute in found.rows():
             node = stale[compute.uuid]
             state = self._host_manager.host_state_cls(node.host, node.name, node.cell)
@@ -123,6 +120,30 @@ class Nodes:
             self._built[node.uuid] = _Built(state, node.changed, seen, settled)
             states[node.uuid] = state
         return {uuid: state for uuid, state in states.items() if state}
+
+
+class Reading:
+    """What one request has read of Nova's cells. Each part is read once."""
+
+    def __init__(
+        self, kept: Nodes, host_manager: Any, context: Any, only: Collection[str] | None
+    ) -> None:
+        self._kept, self._host_manager = kept, host_manager
+        self._context, self._only = context, only
+        self._nodes: tuple[dict[str, Node], list[Any]] | None = None
+        self._states: dict[str, Any] | None = None
+
+    def nodes(self) -> tuple[dict[str, Node], list[Any]]:
+        if self._nodes is None:
+            self._nodes = self._kept.read(self._context, self._only)
+        return self._nodes
+
+    def states(self) -> dict[str, Any]:
+        if self._states is None:
+            enabled = {cell.uuid for cell in self._host_manager.enabled_cells}
+            nodes = [node for node in self.nodes()[0].values() if node.cell in enabled]
+            self._states = self._kept.states(self._context, nodes)
+        return self._states
 
 
 @functools.lru_cache(maxsize=2**16)

@@ -19,9 +19,10 @@ from placeable_plugin.core.claim import Booked, Claim, Event, Hold, booked
 from placeable_plugin.core.hints import Choice
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks, health
-from placeable_plugin.scheduler.hosts import Walks
+from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.request import Request
-from placeable_plugin.scheduler.snapshot import Cloud, Snapshot
+from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.walks import Walks
 
 LOG = logging.getLogger(__name__)
 
@@ -110,8 +111,7 @@ def _walk(
     for hold in own:
         walk.release(hold)
     outcome = placing.greedy(walk, [ask], placing.members([shape]))
-    snapshot.require_complete()
-    health.require_heard(snapshot)
+    health.rule_out_outage(snapshot)
     # If it fits now, the guard refused it or the room has only just come free.
     why = outcome.refusal or refusal.by_guard("allocation")
     if ask.offers and not why.hold_id:

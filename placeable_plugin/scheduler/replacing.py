@@ -8,11 +8,12 @@ from oslo_log import log as logging
 from placeable_plugin.core import errors, resources
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, Hold, booked
-from placeable_plugin.core.room import MISSING, Room
+from placeable_plugin.core.providers import MISSING
+from placeable_plugin.core.room import Room
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks
-from placeable_plugin.scheduler.hosts import Walks
 from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.scheduler.walks import Walks
 
 LOG = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from nova import objects
 
 from placeable_plugin.core import resources
 from placeable_plugin.core.claim import Hold
-from placeable_plugin.core.room import Provider
+from placeable_plugin.core.providers import Provider
 
 
 class Instances(MutableMapping[str, Any]):

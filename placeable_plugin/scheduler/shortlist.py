@@ -7,8 +7,9 @@ from typing import Any
 
 from placeable_plugin.conf import CONF
 from placeable_plugin.core.demand import Candidate, Demand
+from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.resources import MEMORY_MB, Amounts
-from placeable_plugin.core.room import Providers, Room
+from placeable_plugin.core.room import Room
 from placeable_plugin.scheduler import candidates
 from placeable_plugin.scheduler.candidates import ByNode
 

@@ -24,8 +24,8 @@ from placeable_plugin.core.entitlement import Entitlement
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import candidates, claiming, doubt, residents, shortlist
+from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.request import Request
-from placeable_plugin.scheduler.snapshot import Cloud
 
 #: Ranks after every hold.
 _NO_HOLD = (float("inf"),)

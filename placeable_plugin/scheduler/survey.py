@@ -7,9 +7,9 @@ from typing import Any
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.governor import Readout
-from placeable_plugin.core.room import Provider
+from placeable_plugin.core.providers import Provider
 from placeable_plugin.scheduler import health
-from placeable_plugin.scheduler.snapshot import Cloud
+from placeable_plugin.scheduler.cloud import Cloud
 
 
 def survey(cloud: Cloud, context: Any, governor: Readout) -> calls.Survey:
@@ -27,24 +27,24 @@ def survey(cloud: Cloud, context: Any, governor: Readout) -> calls.Survey:
         root = snapshot.providers.by_uuid[uuid]
         overbooked = any(i.room < 0 for p in serving for i in p.inventories.values())
         nodes.append(
-            calls.NodeStock(
+            calls.NodeRoom(
                 uuid,
                 node.host,
                 node.name,
-                _stock(serving),
+                _summed(serving),
                 overbooked,
                 root.available,
                 root.consumed,
             )
         )
     worker = f"{CONF.host}:{os.getpid()}"
-    return calls.Survey(nodes, _stock(counted.values()), excluded, worker, governor)
+    return calls.Survey(nodes, _summed(counted.values()), excluded, worker, governor)
 
 
-def _stock(providers: Iterable[Provider]) -> calls.Stock:
-    stock: calls.Stock = {}
+def _summed(providers: Iterable[Provider]) -> calls.RoomByClass:
+    room: calls.RoomByClass = {}
     for provider in providers:
         for name, one in provider.inventories.items():
-            capacity, used, held = stock.get(name, (0, 0, 0))
-            stock[name] = capacity + one.capacity, used + one.used, held + one.held
-    return stock
+            capacity, used, held = room.get(name, (0, 0, 0))
+            room[name] = capacity + one.capacity, used + one.used, held + one.held
+    return room

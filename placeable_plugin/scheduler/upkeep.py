@@ -17,8 +17,8 @@ from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, booked
 from placeable_plugin.scheduler import health, leaks, replacing
+from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.notifications import Notifications
-from placeable_plugin.scheduler.snapshot import Cloud
 from placeable_plugin.scheduler.trimming import Trimming
 
 LOG = logging.getLogger(__name__)

@@ -12,9 +12,9 @@ from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors, governor, report_calls, wire
 from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.scheduler import booking, dry_run, headroom, survey
+from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.creates import Create
 from placeable_plugin.scheduler.request import Request
-from placeable_plugin.scheduler.snapshot import Cloud
 from placeable_plugin.scheduler.upkeep import Upkeep
 
 LOG = logging.getLogger(__name__)

@@ -722,9 +722,11 @@ components:
       type: object
       properties:
         project_id: {type: string, format: project-id}
+      required: []
       additionalProperties: false
     MetricsQuery:
       type: object
       properties:
         headroom: {type: string, format: flag}
+      required: []
       additionalProperties: false

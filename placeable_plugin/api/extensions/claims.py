@@ -7,7 +7,13 @@ from typing import Any
 import webob
 from nova import utils as nova_utils
 
-from placeable_plugin.api import claim_requests, http, policy, schemas, validation
+from placeable_plugin.api import (
+    claim_requests,
+    http,
+    lookups,
+    policy,
+    schemas,
+)
 from placeable_plugin.api.extension import Extension, Route
 from placeable_plugin.compute import cells, ledger, quota, scheduler
 from placeable_plugin.conf import CONF
@@ -49,11 +55,11 @@ def index(request: webob.Request, context: Any) -> webob.Response:
 
 
 def show(request: webob.Request, context: Any, id: str) -> webob.Response:
-    return _respond(context, _find(context, id, "claims:show", with_holds=True))
+    return _respond(context, lookups.claim(context, id, "claims:show", with_holds=True))
 
 
 def update(request: webob.Request, context: Any, id: str) -> webob.Response:
-    claim = _find(context, id, "claims:update", with_holds=True)
+    claim = lookups.claim(context, id, "claims:update", with_holds=True)
     write = claim_requests.to_update(
         context, claim, http.body(request, schemas.UPDATE_CLAIM)["claim"]
     )
@@ -61,7 +67,7 @@ def update(request: webob.Request, context: Any, id: str) -> webob.Response:
 
 
 def rebook(request: webob.Request, context: Any, id: str) -> webob.Response:
-    claim = _find(context, id, "claims:rebook")
+    claim = lookups.claim(context, id, "claims:rebook")
     write = dataclasses.replace(
         claim_requests.to_update(context, claim, {}), rebook=True
     )
@@ -69,7 +75,7 @@ def rebook(request: webob.Request, context: Any, id: str) -> webob.Response:
 
 
 def delete(request: webob.Request, context: Any, id: str) -> webob.Response:
-    claim = _find(context, id, "claims:delete")
+    claim = lookups.claim(context, id, "claims:delete")
     ledger.call(context, calls.EndClaim(claim.id, http.if_match(request)))
     return webob.Response(status=204)
 
@@ -88,26 +94,6 @@ def events(request: webob.Request, context: Any) -> webob.Response:
         ),
     )
     return listing.respond("events", list(map(views.event, found)))
-
-
-def _find(context: Any, claim_id: str, rule: str, *, with_holds: bool = False) -> Claim:
-    found = []
-    if validation.is_uuid(claim_id):
-        scope = None if policy.allows(context, "other_projects") else context.project_id
-        found = ledger.call(
-            context,
-            calls.ListClaims(
-                scope,
-                claim_id.lower(),
-                state=None,
-                with_holds=with_holds,
-                drains=policy.allows(context, "drain"),
-            ),
-        )
-    if not found:
-        raise errors.not_found("Claim", claim_id[:200])
-    policy.require(context, rule, found[0].project_id)
-    return found[0]
 
 
 def _change(
@@ -146,7 +132,7 @@ def _plain_need(write: calls.WriteClaim) -> calls.Need | None:
     """
     shapes = write.shapes or []
     counts = [shape.count for shape in shapes]
-    if not write.fingerprint or any(shape.servers for shape in shapes):
+    if not write.creates or any(shape.servers for shape in shapes):
         return None
     small = 0 < sum(counts) <= CONF.placeable.max_dry_run_members
     return calls.Need(shapes, counts, [], []) if small else None

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import webob
 
-from placeable_plugin.api import catalogue, creates, http, policy, schemas, validation
+from placeable_plugin.api import catalogue, http, lookups, policy, schemas, validation
 from placeable_plugin.api.drain import Drain
 from placeable_plugin.api.extension import Extension, Route
 from placeable_plugin.api.shapes import Resolver
@@ -25,10 +25,7 @@ def dry_run(request: webob.Request, context: Any) -> webob.Response:
         policy.require(context, "hosts")
         # A misspelt host would stay in the answer, which would then promise too much.
         for host in excluded:
-            if not catalogue.has_host(context, host):
-                raise errors.invalid(
-                    f"Invalid exclude_hosts: there is no host {host!r}."
-                )
+            catalogue.host_mapping(context, host, "exclude_hosts")
     call = (_about_drain if "drain_host" in body else _about_shapes)(
         context, project_id, body
     )
@@ -59,7 +56,9 @@ def _about_shapes(context: Any, project_id: str, body: dict[str, Any]) -> calls.
             raise errors.invalid(
                 "Invalid claim: it cannot be given with use_holds false."
             )
-        choice = Choice(claim=creates.find_claim(context, project_id, body["claim"]).id)
+        choice = Choice(
+            claim=lookups.active_claim(context, project_id, body["claim"]).id
+        )
 
     resolver = Resolver(context, project_id)
     shapes = [

@@ -4,7 +4,6 @@ from typing import Any
 
 import webob
 from nova import objects
-from oslo_utils import strutils
 
 from placeable_plugin.api import (
     http,
@@ -23,17 +22,8 @@ from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.shape import Flavor, Shape
 
 
-def _query(**properties: schemas.Schema) -> schemas.Schema:
-    return {"type": "object", "properties": properties, "additionalProperties": False}
-
-
-RESOURCES_QUERY = _query()
-HEADROOM_QUERY = _query(project_id=schemas.PROJECT)
-METRICS_QUERY = _query(headroom={"type": "string", "format": "flag"})
-
-
 def resources(request: webob.Request, context: Any) -> webob.Response:
-    validation.validate(dict(request.GET), RESOURCES_QUERY, "query")
+    http.query(request, schemas.RESOURCES)
     census = ledger.call(context, calls.ReadCensus())
     survey = scheduler.call(context, calls.ReadSurvey())
     left = cells.hosts_of(context.elevated(), {one.node for one in census.displaced})
@@ -42,7 +32,7 @@ def resources(request: webob.Request, context: Any) -> webob.Response:
 
 
 def headroom(request: webob.Request, context: Any) -> webob.Response:
-    query = validation.validate(dict(request.GET), HEADROOM_QUERY, "query")
+    query = http.query(request, schemas.HEADROOM)
     flavors = [
         {
             "id": flavor.id,
@@ -56,11 +46,11 @@ def headroom(request: webob.Request, context: Any) -> webob.Response:
 
 
 def scrape(request: webob.Request, context: Any) -> webob.Response:
-    query = validation.validate(dict(request.GET), METRICS_QUERY, "query")
+    query = http.query(request, schemas.METRICS)
     census = ledger.call(context, calls.ReadCensus())
     survey = scheduler.call(context, calls.ReadSurvey())
     counted = []
-    if strutils.bool_from_string(query.get("headroom") or "yes"):
+    if validation.flag(query, "headroom", default=True):
         try:
             counted = _count(context, None)
         except errors.Error as error:

@@ -6,8 +6,8 @@ from typing import Any
 
 from osc_lib.command import command as osc
 
-from placeable_plugin.client.capacity import UUID
 from placeable_plugin.client.osc import columns, command, options
+from placeable_plugin.core.uuids import is_uuid
 
 
 def _details(details: dict[str, Any]) -> str:
@@ -31,9 +31,9 @@ class List(command.Command, osc.Lister):
         project_id = self.project_id(parsed_args)
         # Events outlive their claims and servers, so an id is not looked up.
         claim, server = parsed_args.claim, parsed_args.server
-        if claim and not UUID.fullmatch(claim):
+        if claim and not is_uuid(claim):
             claim = self.find_claim(claim, project_id)
-        if server and not UUID.fullmatch(server):
+        if server and not is_uuid(server):
             server = self.app.client_manager.sdk_connection.compute.find_server(
                 server,
                 ignore_missing=False,

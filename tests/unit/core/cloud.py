@@ -9,8 +9,9 @@ from typing import NamedTuple
 from placeable_plugin.core import placing
 from placeable_plugin.core.affinity import Affinity, Neighbours
 from placeable_plugin.core.demand import Candidate, Demand
+from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.room import Providers, Room
+from placeable_plugin.core.room import Room
 from placeable_plugin.core.walk import Ask, Walk
 from tests.unit.core import plain
 

@@ -5,7 +5,7 @@ import random
 
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Claim, Displacement, Hold
-from placeable_plugin.core.room import SHARING_TRAIT, Inventory, Provider
+from placeable_plugin.core.providers import SHARING_TRAIT, Inventory, Provider
 from placeable_plugin.core.shape import Flavor, Shape
 
 NOW = datetime.datetime(2030, 1, 2, 3, 4, 5)
@@ -50,12 +50,12 @@ def claim(*shapes, id="c", **fields):
     return Claim(id, shapes=list(shapes), **usual | fields)
 
 
-def stock(capacity, used=0, held=0, min_unit=1, max_unit=2**31, step_size=1):
+def inventory(capacity, used=0, held=0, min_unit=1, max_unit=2**31, step_size=1):
     return Inventory(capacity, used, held, min_unit, max_unit, step_size)
 
 
 def provider(uuid, root=None, traits=(), aggregates=(), **inventories):
-    """:param inventories: each a `stock`, or just its capacity"""
+    """:param inventories: each a `inventory`, or just its capacity"""
     return Provider(
         uuid,
         root or uuid,
@@ -63,7 +63,7 @@ def provider(uuid, root=None, traits=(), aggregates=(), **inventories):
         frozenset(traits),
         frozenset(aggregates),
         {
-            name: stock(one) if isinstance(one, int) else one
+            name: inventory(one) if isinstance(one, int) else one
             for name, one in inventories.items()
         },
     )

@@ -1,9 +1,10 @@
 import testtools
 
 from placeable_plugin.core.demand import Candidate, Demand
+from placeable_plugin.core.providers import DISABLED_TRAIT, Providers
 from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.room import DISABLED_TRAIT, Providers, Room
-from tests.unit.core.plain import provider, stock, storage
+from placeable_plugin.core.room import Room
+from tests.unit.core.plain import inventory, provider, storage
 
 NO_CPU = Drop(Stage.sufficient_idle_cpu, "VCPU")
 NO_GPU = Drop(Stage.sufficient_idle_cpu, "VGPU")
@@ -47,8 +48,10 @@ class TestPlainCandidates(testtools.TestCase):
                 self.assertEqual(expected, demand.drop(Room(ROOTS), node), constraint)
 
     def test_placement_counts_what_is_used_and_allowed_but_not_what_is_held(self):
-        stocks = stock(8, 4, held=4), stock(8, 5), stock(8, max_unit=3)
-        providers = Providers(provider(n, VCPU=one) for n, one in enumerate(stocks))
+        inventories = inventory(8, 4, held=4), inventory(8, 5), inventory(8, max_unit=3)
+        providers = Providers(
+            provider(n, VCPU=one) for n, one in enumerate(inventories)
+        )
         found = Demand("resources=VCPU:4").plain_candidates(providers, range(3))
         self.assertEqual({0: [Candidate({0: {"VCPU": 4}}, {"": [0]})]}, dict(found))
         self.assertEqual([True, False], [node in found for node in (0, 1)])
@@ -75,10 +78,10 @@ class TestDrop(testtools.TestCase):
         for cpus, memory, expected in (
             (4, 8, None),
             (4, 7, NO_MEMORY),
-            (4, stock(8, held=1), NO_MEMORY),
-            (4, stock(99, max_unit=7), NO_MEMORY),
+            (4, inventory(8, held=1), NO_MEMORY),
+            (4, inventory(99, max_unit=7), NO_MEMORY),
             (3, 7, NO_CPU),
-            (stock(9, max_unit=3), 7, Drop(Stage.cpu_max_per_instance, "VCPU")),
+            (inventory(9, max_unit=3), 7, Drop(Stage.cpu_max_per_instance, "VCPU")),
         ):
             node = provider("a", VCPU=cpus, MEMORY_MB=memory)
             self.assertEqual(expected, drop(query, node))
@@ -88,7 +91,7 @@ class TestDrop(testtools.TestCase):
         self.assertEqual(NO_GPU, drop("resources1=VGPU:1", provider("a", VCPU=4)))
 
     def test_an_empty_node_has_its_whole_capacity(self):
-        node = provider("a", VCPU=stock(4, used=2, held=2))
+        node = provider("a", VCPU=inventory(4, used=2, held=2))
         self.assertIsNone(drop("resources=VCPU:4", node, empty=True))
         self.assertEqual(NO_CPU, drop("resources=VCPU:5", node, empty=True))
 
@@ -106,7 +109,7 @@ class TestDrop(testtools.TestCase):
             provider("a", VCPU=4),
             provider("a-1", "a", traits=["FAST"], aggregates="x", VGPU=1),
             provider("a-2", "a", VGPU=2),
-            provider("a-3", "a", VGPU=stock(1, used=3)),
+            provider("a-3", "a", VGPU=inventory(1, used=3)),
         ]
         for query, expected in {
             "resources1=VGPU:1&required1=FAST&member_of1=x": None,

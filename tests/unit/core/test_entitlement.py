@@ -2,16 +2,16 @@ import testtools
 
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.entitlement import Entitlement
-from placeable_plugin.core.room import Providers
-from tests.unit.core.plain import hold, offer, provider, stock, storage
+from placeable_plugin.core.providers import Providers
+from tests.unit.core.plain import hold, inventory, offer, provider, storage
 
 PROVIDERS = Providers(
     [
-        provider("a", VCPU=stock(8, held=7), MEMORY_MB=stock(4, used=4)),
-        provider("a-1", "a", VGPU=stock(2, held=1)),
-        provider("a-2", "a", VGPU=stock(2, held=1)),
-        provider("b", VCPU=stock(8, used=8)),
-        storage("pool", stock(10, held=10)),
+        provider("a", VCPU=inventory(8, held=7), MEMORY_MB=inventory(4, used=4)),
+        provider("a-1", "a", VGPU=inventory(2, held=1)),
+        provider("a-2", "a", VGPU=inventory(2, held=1)),
+        provider("b", VCPU=inventory(8, used=8)),
+        storage("pool", inventory(10, held=10)),
     ]
 )
 

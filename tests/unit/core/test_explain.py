@@ -13,14 +13,14 @@ from tests.unit.core.cloud import (
     sized,
     unlisted,
 )
-from tests.unit.core.plain import offer, seeded, stock, storage
+from tests.unit.core.plain import inventory, offer, seeded, storage
 
 NO_MEMORY = Drop(Stage.sufficient_idle_memory, "MEMORY_MB")
 
 
 def free(name, memory, **more):
     """A node of 16, with this much free."""
-    return node(name, stock(16, used=16 - memory), **more)
+    return node(name, inventory(16, used=16 - memory), **more)
 
 
 class ExplainTestCase(testtools.TestCase):
@@ -94,7 +94,9 @@ class TestStage(ExplainTestCase):
         for seed, dice in seeded(300):
             cloud = Cloud(
                 *(
-                    free(name, dice.randint(0, 9), cpus=stock(4, dice.randint(0, 4)))
+                    free(
+                        name, dice.randint(0, 9), cpus=inventory(4, dice.randint(0, 4))
+                    )
                     for name in "abcd"
                 ),
                 verdicts=[
@@ -142,7 +144,7 @@ class TestCause(ExplainTestCase):
 
     def test_room_in_sum_but_on_no_one_node_is_fragmentation(self):
         rooms = zip("abc", (14722, 12759, 12428), strict=True)
-        cloud = Cloud(*(node(name, stock(32768, 32768 - n)) for name, n in rooms))
+        cloud = Cloud(*(node(name, inventory(32768, 32768 - n)) for name, n in rooms))
         self.assert_refused(
             cloud.greedy(sized(16384)), NO_MEMORY, True, "fragmentation"
         )
@@ -174,7 +176,7 @@ class TestCause(ExplainTestCase):
 
     def test_shared_storage_counts_once_and_an_overbooked_node_as_full(self):
         nodes = [free(name, 5, aggregates="x") for name in "ab"]
-        cloud = Cloud(node("c", stock(4, 4, 3)), *nodes, storage("pool", 9))
+        cloud = Cloud(node("c", inventory(4, 4, 3)), *nodes, storage("pool", 9))
         for memory, disk, cause in (
             (10, 9, "fragmentation"),
             (10, 10, "saturation"),
@@ -186,7 +188,7 @@ class TestCause(ExplainTestCase):
 
 class TestHolds(ExplainTestCase):
     def greedy(self, offers, *verdicts, holds_only=True, **options):
-        nodes = node("a", stock(8, held=8)), free("b", 0)
+        nodes = node("a", inventory(8, held=8)), free("b", 0)
         cloud = Cloud(*nodes, verdicts=verdicts)
         ask = cloud.ask(sized(8), offers=offers, holds_only=holds_only)
         return cloud.greedy(ask, **options)

@@ -5,15 +5,16 @@ import testtools
 from placeable_plugin.core import headroom
 from placeable_plugin.core.demand import Demand
 from placeable_plugin.core.ledger_calls import Floors
-from placeable_plugin.core.room import Providers, Room
+from placeable_plugin.core.providers import Providers
+from placeable_plugin.core.room import Room
 from tests.unit.core.cloud import candidate
-from tests.unit.core.plain import provider, stock, storage
+from tests.unit.core.plain import inventory, provider, storage
 
 SHARED = Providers(
     [
-        provider("a", aggregates="x", VCPU=stock(9, used=1, held=1), MEMORY_MB=50),
+        provider("a", aggregates="x", VCPU=inventory(9, used=1, held=1), MEMORY_MB=50),
         provider("b", aggregates="x", VCPU=5),
-        provider("c", VCPU=stock(4, used=4, held=3)),
+        provider("c", VCPU=inventory(4, used=4, held=3)),
         storage("pool", 25),
     ]
 )
@@ -53,15 +54,15 @@ class TestPools(testtools.TestCase):
         self.assertIsNone(self.pools.alone("pool", [candidate(pool={"DISK_GB": 1})]))
 
     def test_nodes_that_differ_in_any_way_are_judged_apart(self):
-        able = {"traits": ["T"], "aggregates": "x", "VCPU": stock(4, used=4)}
+        able = {"traits": ["T"], "aggregates": "x", "VCPU": inventory(4, used=4)}
         demand = Demand("resources=VCPU:4&required=T&member_of=x")
         for change in (
             {"traits": []},
             {"aggregates": "y"},
             {"VCPU": 3},
-            {"VCPU": stock(4, min_unit=5)},
-            {"VCPU": stock(4, max_unit=3)},
-            {"VCPU": stock(4, step_size=3)},
+            {"VCPU": inventory(4, min_unit=5)},
+            {"VCPU": inventory(4, max_unit=3)},
+            {"VCPU": inventory(4, step_size=3)},
         ):
             nodes = [provider(n, **able | (change if n == "b" else {})) for n in "abc"]
             pools = headroom.Pools(Providers(nodes), "abc")

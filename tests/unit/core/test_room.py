@@ -3,9 +3,10 @@ import itertools
 import testtools
 
 from placeable_plugin.core import resources, room
+from placeable_plugin.core.providers import MISSING, Providers
 from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.room import MISSING, Providers, Room
-from tests.unit.core.plain import provider, seeded, stock, storage
+from placeable_plugin.core.room import Room
+from tests.unit.core.plain import inventory, provider, seeded, storage
 
 
 def cpus(amount, node="a"):
@@ -44,11 +45,11 @@ class TestProviders(testtools.TestCase):
     def test_a_missing_provider_or_class_has_no_room(self):
         self.assertIs(MISSING, self.providers.inventory("gone", "VCPU"))
         self.assertIs(MISSING, self.providers.inventory("a", "VGPU"))
-        self.assertIs(MISSING, self.providers.stock("VGPU")["a"])
+        self.assertIs(MISSING, self.providers.of_class("VGPU")["a"])
 
     def test_one_server_may_have_whole_steps_between_the_least_and_the_most(self):
-        inventory = stock(99, min_unit=4, max_unit=8, step_size=2)
-        self.assertEqual([4, 6, 8], list(filter(inventory.allows, range(12))))
+        units = inventory(99, min_unit=4, max_unit=8, step_size=2)
+        self.assertEqual([4, 6, 8], list(filter(units.allows, range(12))))
 
 
 class TestRoom(testtools.TestCase):
@@ -56,7 +57,7 @@ class TestRoom(testtools.TestCase):
         self.assertEqual((free, held), (one.free("a", "VCPU"), one.held("a", "VCPU")))
 
     def test_charges_and_bookings_add_up_and_leave_the_snapshot_alone(self):
-        one = one_node(stock(20, used=3, held=4))
+        one = one_node(inventory(20, used=3, held=4))
         for _ in range(2):
             one.charge(cpus(1))
             one.book(cpus(2))
@@ -67,14 +68,14 @@ class TestRoom(testtools.TestCase):
         self.assertEqual(13, one.providers.inventory("a", "VCPU").room)
 
     def test_a_server_takes_its_holds_room_first_and_leaves_the_rest_held(self):
-        one = one_node(stock(20, held=9))
+        one = one_node(inventory(20, held=9))
         one.charge(cpus(1), credit=cpus(4))
         self.assert_room(11, 8, one)
         one.charge(cpus(7), credit=cpus(5))
         self.assert_room(9, 3, one)
 
     def test_holds_can_be_ignored(self):
-        one = one_node(stock(20, used=3, held=4), ignore_holds=True)
+        one = one_node(inventory(20, used=3, held=4), ignore_holds=True)
         one.charge(cpus(2), credit=cpus(2))
         self.assert_room(15, 0, one)
 
@@ -85,7 +86,9 @@ class TestRoom(testtools.TestCase):
                 after = before - amount + min(amount, own)
                 refused = used + amount > 5 or after < min(0, before)
                 credit = cpus(own) if own else None
-                short = one_node(stock(5, used, held)).shortages(cpus(amount), credit)
+                short = one_node(inventory(5, used, held)).shortages(
+                    cpus(amount), credit
+                )
                 self.assertEqual([("a", "VCPU")] * refused, short, (used, held, own))
 
     def test_the_earliest_stage_with_a_shortage_is_the_drop(self):
@@ -105,7 +108,7 @@ class TestRoom(testtools.TestCase):
             providers = Providers(
                 provider(
                     node,
-                    VCPU=stock(6, dice.randint(0, 3), dice.randint(0, 3)),
+                    VCPU=inventory(6, dice.randint(0, 3), dice.randint(0, 3)),
                     DISK_GB=dice.randint(1, 3),
                 )
                 for node in "abcde"

@@ -18,7 +18,7 @@ from tests.unit.core.cloud import (
     sized,
     unlisted,
 )
-from tests.unit.core.plain import provider, seeded, stock
+from tests.unit.core.plain import inventory, provider, seeded
 
 NODES = "a1", "a2", "b1"
 
@@ -31,7 +31,7 @@ def small_case(dice):
     verdicts.append(Verdict(dice.choice(NODES), ZONE, flavor="fussy"))
     cloud = Cloud(
         *(
-            node(name, stock(12, dice.randint(0, 3), dice.randint(0, 3)))
+            node(name, inventory(12, dice.randint(0, 3), dice.randint(0, 3)))
             for name in NODES
         ),
         verdicts=verdicts,

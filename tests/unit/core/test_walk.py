@@ -16,7 +16,7 @@ from tests.unit.core.cloud import (
     sized,
     unlisted,
 )
-from tests.unit.core.plain import hold, offer, provider, stock
+from tests.unit.core.plain import hold, inventory, offer, provider
 
 NO_MEMORY = Drop(Stage.sufficient_idle_memory, "MEMORY_MB")
 
@@ -43,7 +43,12 @@ class TestNewRoom(testtools.TestCase):
 
     def test_held_room_and_the_filters_each_drop_a_node(self):
         cloud = Cloud(
-            *(node("a", stock(8, held=5)), node("b", 8), node("c", 8), node("d", 3)),
+            *(
+                node("a", inventory(8, held=5)),
+                node("b", 8),
+                node("c", 8),
+                node("d", 3),
+            ),
             verdicts=[Verdict("b", ZONE)],
         )
         self.assertEqual(["c"], choices(cloud.walk(), cloud.ask(sized(4))))
@@ -80,7 +85,7 @@ class TestNewRoom(testtools.TestCase):
         self.assertEqual([], choices(cloud.walk(), cloud.ask(sized(1), ruled_out=ZONE)))
 
     def test_a_released_hold_gives_its_room_to_the_booking(self):
-        cloud = Cloud(node("a", stock(8, held=8)))
+        cloud = Cloud(node("a", inventory(8, held=8)))
         walk, given_up = cloud.booking(), hold(held={"a": {"MEMORY_MB": 8}})
         walk.release(given_up)
         self.assertEqual(["a"], choices(walk, cloud.ask(sized(8))))
@@ -130,7 +135,7 @@ class TestAffinity(testtools.TestCase):
 
 class TestHolds(testtools.TestCase):
     def cloud(self, **table):
-        held = stock(8, held=8)
+        held = inventory(8, held=8)
         return Cloud(node("a", 4), node("b", held), node("c", held), **table)
 
     def ask(self, cloud, shape, **fields):
@@ -145,7 +150,7 @@ class TestHolds(testtools.TestCase):
         self.assertEqual(["b", "c", "c", "a"], [spot.node for spot in spots])
 
     def test_a_member_in_a_hold_leaves_the_free_room_beside_it(self):
-        cloud = Cloud(node("a", stock(8, held=4)))
+        cloud = Cloud(node("a", inventory(8, held=4)))
         ask = cloud.ask(sized(4, count=2), offers=[offer("1", "a", MEMORY_MB=4)])
         self.assertIsNone(cloud.greedy(ask).refusal)
 
@@ -169,7 +174,7 @@ class TestHolds(testtools.TestCase):
     def test_the_candidate_on_the_holds_own_device_comes_first(self):
         one, two = (
             provider("one", "a", VGPU=1),
-            provider("two", "a", VGPU=stock(1, 0, 1)),
+            provider("two", "a", VGPU=inventory(1, 0, 1)),
         )
         cloud = Cloud(node("a", 8), one, two)
         ways = [candidate(one={"VGPU": 1}), candidate(two={"VGPU": 1})]
@@ -181,7 +186,7 @@ class TestHolds(testtools.TestCase):
 class TestJudge(testtools.TestCase):
     def judge(self, shape, *drops, **fields):
         verdicts = [Verdict("a", drop) for drop in drops]
-        cloud = Cloud(node("a", stock(8, held=2)), verdicts=verdicts, tagged=["aw"])
+        cloud = Cloud(node("a", inventory(8, held=2)), verdicts=verdicts, tagged=["aw"])
         return cloud.walk().judge(cloud.ask(shape, **fields), "a")
 
     def test_a_node_is_dropped_at_the_first_stage_that_it_fails(self):
@@ -208,7 +213,7 @@ class TestJudge(testtools.TestCase):
         self.assertEqual(NO_MEMORY, self.judge(sized(1), candidates={"a": ways}))
 
     def test_what_a_hold_covers_is_not_blamed(self):
-        cloud = Cloud(node("a", stock(8, held=8), cpus=stock(1, held=1)))
+        cloud = Cloud(node("a", inventory(8, held=8), cpus=inventory(1, held=1)))
         cpu_only = hold(held={"a": {"VCPU": 1}})
         found = cloud.walk().judge(cloud.ask(sized(1)), "a", cpu_only)
         self.assertEqual(NO_MEMORY, found)

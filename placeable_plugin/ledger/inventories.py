@@ -1,0 +1,74 @@
+"""Reads inventories, with the room in them."""
+
+import collections
+from collections.abc import Collection
+
+import sqlalchemy as sa
+from sqlalchemy import orm
+
+from placeable_plugin.core.providers import Inventory
+from placeable_plugin.ledger import held, private
+
+_providers, _inventories, _classes = (
+    private.providers,
+    private.inventories,
+    private.classes,
+)
+_allocations = private.allocations
+_UUIDS: sa.BindParameter[list[str]] = sa.bindparam("uuids", expanding=True)
+
+USED = (
+    sa.select(sa.func.coalesce(sa.func.sum(_allocations.c.used), 0))
+    .where(
+        _allocations.c.resource_provider_id == _inventories.c.resource_provider_id,
+        _allocations.c.resource_class_id == _inventories.c.resource_class_id,
+    )
+    .scalar_subquery()
+)
+CAPACITY = sa.func.floor(
+    (_inventories.c.total - _inventories.c.reserved) * _inventories.c.allocation_ratio
+)
+JOINED = _providers.join(
+    _inventories, _inventories.c.resource_provider_id == _providers.c.id
+).join(_classes, _classes.c.id == _inventories.c.resource_class_id)
+
+_INVENTORIES = (
+    sa.select(
+        _providers.c.uuid,
+        _classes.c.name,
+        _inventories.c.total - _inventories.c.reserved,
+        _inventories.c.allocation_ratio,
+        USED,
+        held.ON_INVENTORY,
+        _inventories.c.min_unit,
+        _inventories.c.max_unit,
+        _inventories.c.step_size,
+    )
+    .select_from(JOINED)
+    .where(_providers.c.uuid.in_(_UUIDS))
+)
+
+
+def read(
+    session: orm.Session, uuids: Collection[str]
+) -> dict[str, dict[str, Inventory]]:
+    found: dict[str, dict[str, Inventory]] = collections.defaultdict(dict)
+    rows = session.execute(_INVENTORIES, {"uuids": list(uuids)}) if uuids else ()
+    for uuid, name, usable, ratio, used, held_room, *units in rows:
+        found[uuid][name] = Inventory(
+            int(usable * ratio), int(used), int(held_room), *units
+        )
+    return found
+
+
+def capacity(session: orm.Session, classes: Collection[str]) -> dict[str, int]:
+    """The whole cloud's capacity in each class."""
+    rows = session.execute(
+        sa.select(_classes.c.name, sa.func.sum(CAPACITY))
+        .join_from(
+            _inventories, _classes, _classes.c.id == _inventories.c.resource_class_id
+        )
+        .where(_classes.c.name.in_(classes))
+        .group_by(_classes.c.name)
+    )
+    return {name: int(amount) for name, amount in rows}

@@ -1,0 +1,45 @@
+"""Starts walks on a snapshot."""
+
+from collections.abc import Iterable
+
+from placeable_plugin.core import walk
+from placeable_plugin.core.affinity import Neighbours
+from placeable_plugin.core.claim import booked
+from placeable_plugin.core.room import Room
+from placeable_plugin.scheduler.asks import Ask
+from placeable_plugin.scheduler.hosts import Hosts
+from placeable_plugin.scheduler.snapshot import Snapshot
+
+
+class Walks:
+    """Each walk for these asks starts from the snapshot as it was read."""
+
+    def __init__(
+        self, snapshot: Snapshot, asks: Iterable[Ask], moving: Iterable[str] = ()
+    ) -> None:
+        """:param moving: servers that must not count as their own neighbours"""
+        self._snapshot = snapshot
+        self._asks = list(asks)
+        shapes = [ask.shape for ask in self._asks]
+        self._tagged = snapshot.tagged(
+            {shape.project_id for shape in shapes if shape.affinity.named},
+            but=[*moving, *(shape.drains for shape in shapes if shape.drains)],
+        )
+
+    def for_creates(self, *, ignore_holds: bool = False) -> walk.Walk:
+        return self._start(
+            Room(self._snapshot.providers, ignore_holds=ignore_holds), booking=False
+        )
+
+    def for_booking(self, leaving: Iterable[str] = ()) -> walk.Walk:
+        """:param leaving: holds that are not to be counted as future servers"""
+        started = self._start(Room(self._snapshot.providers), booking=True)
+        gone = set(leaving)
+        for item in booked(self._snapshot.claims, "available"):
+            if item.hold.id not in gone:
+                started.expect(item.shape, item.hold.node)
+        return started
+
+    def _start(self, room: Room, *, booking: bool) -> walk.Walk:
+        hosts = Hosts(self._snapshot, self._asks, room, building=not booking)
+        return walk.Walk(room, hosts, Neighbours(self._tagged), booking=booking)
