@@ -1,5 +1,6 @@
 """Calls a scheduler, on Nova's own topic."""
 
+from concurrent import futures
 from typing import Any
 
 import oslo_messaging as messaging
@@ -18,6 +19,11 @@ TARGET = messaging.Target(
     version=scheduler_calls.VERSION,
 )
 
+#: With the broker down, oslo.messaging can block until it is back, whatever it is
+#: told of time-outs and retries. These threads wait there in place of the API's,
+#: which must go on renewing claims. They are made as they are needed.
+_senders = futures.ThreadPoolExecutor(256, "placeable-rpc")
+
 
 def call(
     context: Any, request: wire.Call[wire.Reply], *, quick: bool = False
@@ -29,10 +35,19 @@ def call(
         call_monitor_timeout=None if quick else silence,
         retry=1,
     )
-    body = wire.encode(request).decode()
+    sent = _send(client.call, context, request)
     try:
-        reply = client.call(context, "serve", name=request.call_name, body=body)
+        # A walk may be long, so wait for as long as the broker takes messages.
+        while not futures.wait([sent], silence / 2).done:
+            _send(client.cast, context, scheduler_calls.Ping()).result(silence / 2)
+        reply = sent.result()
     except Exception as exc:  # With the broker down, its driver's own errors escape.
-        LOG.error("No scheduler answered %s: %s", request.call_name, exc)
+        sent.cancel()
+        LOG.error("No scheduler answered %s: %r", request.call_name, exc)
         raise errors.unavailable("The scheduler") from exc
     return wire.decode(request, reply)
+
+
+def _send(method: Any, context: Any, request: wire.Call[Any]) -> futures.Future[str]:
+    body = wire.encode(request).decode()
+    return _senders.submit(method, context, "serve", name=request.call_name, body=body)

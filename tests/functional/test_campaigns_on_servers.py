@@ -1,7 +1,7 @@
 """Short runs of the race and crash campaigns."""
 
 import os
-from concurrent import futures
+import time
 
 import testtools
 
@@ -11,6 +11,8 @@ from tests.campaigns.crashes.proxy import When
 from tests.campaigns.crashes.rounds import CUT
 from tests.campaigns.load import cloud
 from tests.campaigns.load.findings import Findings, Rule
+from tests.campaigns.load.invariants import Invariants
+from tests.campaigns.load.timing import at_once
 from tests.campaigns.races import campaign as races
 
 
@@ -33,19 +35,27 @@ class TestCampaigns(testtools.TestCase):
             races.race(
                 running[0], findings, 80, 5, seed=0, nodes=3, projects=3, mix=mix
             )
+            noticed = self.noticed_in_a_damaged_ledger(running[0])
             crashes.crash(*running, findings, [CUT, "placement"], steps)
             statuses = self.ask_with_no_broker(running[0])
+        self.assertEqual({Rule.ROOM, Rule.WHOLE, Rule.AUDIT}, noticed)
         self.assertEqual({503}, statuses)
         self.assertEqual([], findings.broken)
         self.assertEqual(set(), set(Rule) - {Rule.EXPIRY} - findings.checked.keys())
 
+    def noticed_in_a_damaged_ledger(self, sandbox):
+        findings = Findings(say=lambda text: None)
+        sandbox.sql("placement", "UPDATE placeable_amounts SET amount = amount + 100")
+        invariants = Invariants(sandbox, findings)
+        invariants.look()
+        invariants.audit()
+        return {rule for rule, _ in findings.broken}
+
     def ask_with_no_broker(self, sandbox):
-        """So many at once that some need a new connection to it."""
+        """So many at once that they use every old connection to it, and new ones."""
         compute = sandbox.caller("tenant-a").compute
         sandbox.kill("rabbitmq")
-        with futures.ThreadPoolExecutor(20) as pool:
-            asked = [pool.submit(compute.get, "/os-placeable") for _ in range(20)]
-            # oslo.messaging may keep one on an old connection until the broker is back.
-            answered, _ = futures.wait(asked, timeout=20)
-            sandbox.kill("api")
-        return {one.result().status for one in answered}
+        # A heartbeat then finds the old ones dead, and locks them until it is back.
+        time.sleep(11)
+        answers = at_once([lambda: compute.get("/os-placeable")] * 20)
+        return {answer.status for answer in answers}
