@@ -1,5 +1,6 @@
 """Calls a scheduler, on Nova's own topic."""
 
+import threading
 from concurrent import futures
 from typing import Any
 
@@ -20,9 +21,9 @@ TARGET = messaging.Target(
 )
 
 #: With the broker down, oslo.messaging can block until it is back, whatever it is
-#: told of time-outs and retries. These threads wait there in place of the API's,
-#: which must go on renewing claims. They are made as they are needed.
-_senders = futures.ThreadPoolExecutor(256, "placeable-rpc")
+#: told of time-outs and retries. Up to this many threads wait there in place of the
+#: API's own, which must go on renewing claims.
+_senders = threading.BoundedSemaphore(256)
 
 
 def call(
@@ -35,19 +36,36 @@ def call(
         call_monitor_timeout=None if quick else silence,
         retry=1,
     )
-    sent = _send(client.call, context, request)
     try:
+        sent = _send(client.call, context, request)
         # A walk may be long, so wait for as long as the broker takes messages.
         while not futures.wait([sent], silence / 2).done:
-            _send(client.cast, context, scheduler_calls.Ping()).result(silence / 2)
+            probe = _send(client.cast, context, scheduler_calls.Ping())
+            futures.wait([sent, probe], silence / 2, futures.FIRST_COMPLETED)
+            if not sent.done():
+                probe.result(timeout=0)
         reply = sent.result()
     except Exception as exc:  # With the broker down, its driver's own errors escape.
-        sent.cancel()
         LOG.error("No scheduler answered %s: %r", request.call_name, exc)
         raise errors.unavailable("The scheduler") from exc
     return wire.decode(request, reply)
 
 
 def _send(method: Any, context: Any, request: wire.Call[Any]) -> futures.Future[str]:
-    body = wire.encode(request).decode()
-    return _senders.submit(method, context, "serve", name=request.call_name, body=body)
+    """Not in a pool, whose threads would keep the process from exiting."""
+    sent: futures.Future[str] = futures.Future()
+
+    def run() -> None:
+        if not _senders.acquire(blocking=False):
+            sent.set_exception(TimeoutError("Too many calls wait for the broker."))
+            return
+        try:
+            body = wire.encode(request).decode()
+            sent.set_result(method(context, "serve", name=request.call_name, body=body))
+        except Exception as exc:
+            sent.set_exception(exc)
+        finally:
+            _senders.release()
+
+    threading.Thread(target=run, daemon=True).start()
+    return sent

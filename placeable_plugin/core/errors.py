@@ -45,6 +45,12 @@ def claim_ended(claim_id: str) -> Error:
     )
 
 
+def claim_busy() -> Error:
+    return Error(
+        409, "claim_busy", "Other requests keep changing the claim.", transient=True
+    )
+
+
 def unavailable(part: str) -> Error:
     return Error(
         503, "unavailable", f"{part} did not answer. Try again shortly.", transient=True

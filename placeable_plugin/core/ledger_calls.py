@@ -104,6 +104,8 @@ class Need:
     dropped: list[str]
     #: Holds that stay or are adopted, with only the room that they newly hold.
     settled: list[Placed]
+    #: When the claim was last written. None for a new one.
+    as_of: datetime.datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,8 @@ class WriteClaim(Call[Written]):
     expires_in: int | None = None
     expires_at: datetime.datetime | None = None
     if_match: list[str] | None = None
+    #: From a `Need`. The answer is ``claim_busy`` if the claim was written since.
+    as_of: datetime.datetime | None = None
     rebook: bool = False
     #: None if it has not been read. A write that grows then answers with a `Need`.
     quota: Quota | None = field(default_factory=dict)

@@ -55,7 +55,8 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
         admission.check_quota(session, call, change)
         admission.check_share(session, call, new, change)
         if need := change.need():
-            return calls.Written(need=need)
+            as_of = row.updated_at if row else None
+            return calls.Written(need=dataclasses.replace(need, as_of=as_of))
         if call.rebook and not change.grows:
             return calls.Written(claims.load(session, this)[0])
 
@@ -105,7 +106,10 @@ def _existing(row: sa.Row[Any] | None, call: calls.WriteClaim) -> Claim:
         raise errors.not_found("Claim", call.id)
     if not row.active:
         raise errors.claim_ended(call.id)
-    return claims.matching(row, call.if_match)
+    claim = claims.matching(row, call.if_match)
+    if call.as_of not in (None, claim.updated_at):
+        raise errors.claim_busy()
+    return claim
 
 
 def _changed(

@@ -38,9 +38,7 @@ def book(cloud: Cloud, context: Any, call: calls.Book) -> Written:
             if not error.fields.pop("lost_race", False) or attempt == _ATTEMPTS - 1:
                 raise
     if written.need:
-        raise errors.Error(
-            409, "claim_busy", "Other requests keep changing the claim.", True
-        )
+        raise errors.claim_busy()
     return written
 
 

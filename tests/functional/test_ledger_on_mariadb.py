@@ -260,6 +260,15 @@ class TestClaimsOnMariaDB(MariaDBTestCase):
         jobs = [functools.partial(put, shapes=[shape(2, 2, n)]) for n in range(2, 8)]
         self.assertEqual({200: 1, 412: 5}, statuses(at_once(jobs)))
 
+    def test_simultaneous_writes_without_an_etag_all_succeed(self):
+        self.nodes("1x32:32768:100")
+        claim = self.book(self.tenant_a, shape(1, 1))
+        put = functools.partial(self.put_claim, self.tenant_a, claim)
+        jobs = [functools.partial(put, shapes=[shape(n, 2)]) for n in range(2, 6)]
+        jobs += [functools.partial(put, expires_in=7200)] * 2
+        self.assertEqual({200: 6}, statuses(at_once(jobs)))
+        self.assert_counts(claim, available=1)
+
     def test_names_are_kept_and_compared_exactly(self):
         self.nodes("1x32:32768:100")
         a = self.tenant_a
@@ -285,10 +294,17 @@ class TestClaimsOnMariaDB(MariaDBTestCase):
         self.nodes("1x8:8192:100")
         a = self.tenant_a
         claim = self.book(a, shape(2, 2, 3), shape(1, 1))
+        other = self.book(a, shape(1, 1))
         self.sandbox.kill("scheduler")
         self.put_claim(a, claim, expires_in=7200).ok()
         self.put_claim(a, claim, shapes=[shape(1, 1), shape(2, 2)]).ok()
-        answer = self.put_claim(a, claim, shapes=[shape(2, 2, 2)])
+        answer = self.put_claim(a, claim, shapes=[shape(2, 2, 2)], expires_in=600)
         self.assert_error(answer, 503, transient=True)
         self.assert_counts(claim, available=2)
-        self.release(a, claim)
+        self.release(a, other)
+
+        # The growth is still in the broker, and must not undo what came after it.
+        renewed = self.put_claim(a, claim, expires_in=86400).ok()["claim"]
+        self.sandbox.start("scheduler")
+        self.wait_for(lambda: 'write_claim" status: 409' in self.log("placement"))
+        self.assertEqual(renewed, self.show(claim, a))

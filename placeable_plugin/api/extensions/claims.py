@@ -21,6 +21,9 @@ from placeable_plugin.core import errors, scheduler_calls, views
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Claim
 
+#: How often a change starts again because the claim was written during its walk.
+_ATTEMPTS = 12
+
 
 def create(request: webob.Request, context: Any) -> webob.Response:
     body = http.body(request, schemas.CREATE_CLAIM)["claim"]
@@ -103,9 +106,20 @@ def _change(
     write = dataclasses.replace(write, if_match=http.if_match(request), quota=None)
     written = ledger.call(context, write)
     if written.need:
-        written = _book(context, write, claim)
+        written = _grow(context, write, claim)
     assert written.claim
     return _respond(context, written.claim)
+
+
+def _grow(context: Any, write: calls.WriteClaim, old: Claim) -> calls.Written:
+    """Only a request that is still waiting gets to overwrite a rival's change."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return _book(context, write, old)
+        except errors.Error as error:
+            if error.reason != "claim_busy":
+                raise
+    return _book(context, write, old)
 
 
 def _book(
@@ -121,6 +135,8 @@ def _book(
     need = _plain_need(write)
     written = calls.Written(need=need) if need else ledger.call(context, write)
     if written.need:
+        # The broker may deliver this long after the caller has been given a 503.
+        write = dataclasses.replace(write, as_of=written.need.as_of)
         return scheduler.call(context, scheduler_calls.Book(write, written))
     return written
 
