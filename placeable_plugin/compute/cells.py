@@ -191,8 +191,10 @@ def servers(context: Any, uuids: Collection[str]) -> tuple[dict[str, Server], bo
     return {row[0]: Server(*row) for row in rows}, found.complete
 
 
-def never_built(context: Any, projects: Collection[str], *, newest: int) -> Gathered:
-    """The uuids of these projects' servers that failed before they had a host."""
+def never_built(
+    context: Any, projects: Collection[str], *, start: int, limit: int
+) -> Gathered:
+    """The uuids of these projects' servers that never had a host, newest first."""
     query = (
         sa.select(_instances.c.uuid)
         .where(
@@ -204,7 +206,7 @@ def never_built(context: Any, projects: Collection[str], *, newest: int) -> Gath
             _instances.c.launched_at.is_(None),
         )
         .order_by(_instances.c.id.desc())
-        .limit(newest)
+        .slice(start, start + limit)
     )
     return select(context, None, query)
 

@@ -55,6 +55,8 @@ def follow(context: Any, call: calls.Follow) -> bool:
         if family.migrations(call.server_id):
             return True  # The write that releases the source will see to it.
         allocation = family.allocations[call.server_id]
+        if call.node not in allocation:
+            return True  # It has moved again since upkeep saw it there.
         txn.require({*stored.hold.amounts, *allocation})
         return following.follow(txn, stored, [allocation], call.node)
 

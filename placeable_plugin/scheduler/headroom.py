@@ -17,6 +17,7 @@ from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.refusal import Drop
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.core.walk import Spot, Walk
+from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.asks import Ask, Asks
 from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.snapshot import Snapshot
@@ -30,7 +31,7 @@ def count(
     cloud: Cloud, context: Any, call: calls.CountHeadroom
 ) -> list[calls.Headroom]:
     snapshot = cloud.snapshot(context)
-    snapshot.require_complete()
+    health.rule_out_outage(snapshot)
     counter = _Counter(snapshot, ledger.call(context, ledger_calls.ReadFloors()))
     return [counter.count(shape) for shape in call.shapes]
 

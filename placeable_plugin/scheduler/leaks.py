@@ -16,18 +16,34 @@ from placeable_plugin.scheduler import doubt
 
 LOG = logging.getLogger(__name__)
 
-#: How many of each cell's failed servers a pass looks at, newest first.
-_NEWEST = 200
+#: How many of each cell's failed servers are read at a time, newest first.
+_PAGE = 200
 
 
-def free(context: Any, swept: calls.Swept) -> None:
-    if not swept.projects:
-        return
-    # Every pass looks again: a request that was given up on may still be served.
-    failed = cells.never_built(context, swept.projects, newest=_NEWEST).rows()
-    if not failed:
-        return
-    found = ledger.call(context, calls.FindHolds(servers=[row.uuid for row in failed]))
-    for hold, _ in booked(found, "consumed"):
-        LOG.info("Freeing the hold of %s, which was never built", hold.server_id)
-        doubt.delete_allocation(context, str(hold.server_id))
+class Leaks:
+    def __init__(self) -> None:
+        self._older = 0
+
+    def free(self, context: Any, swept: calls.Swept) -> None:
+        failed = self._failed(context, swept.projects) if swept.projects else []
+        if not failed:
+            return
+        found = ledger.call(context, calls.FindHolds(servers=failed))
+        for hold, _ in booked(found, "consumed"):
+            LOG.info("Freeing the hold of %s, which was never built", hold.server_id)
+            doubt.delete_allocation(context, str(hold.server_id))
+
+    def _failed(self, context: Any, projects: list[str]) -> list[str]:
+        """The newest page, and each older one in its turn.
+
+        Passes look at them again, for a request that was given up on may yet be served.
+        """
+
+        def page(start: int) -> list[str]:
+            found = cells.never_built(context, projects, start=start, limit=_PAGE)
+            return [row.uuid for row in found.rows()]
+
+        newest = page(0)
+        older = page(self._older + _PAGE) if len(newest) >= _PAGE else []
+        self._older = self._older + _PAGE if len(older) >= _PAGE else 0
+        return newest + older

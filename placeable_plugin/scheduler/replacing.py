@@ -22,12 +22,18 @@ _Entry = tuple[str, int]
 
 
 def plan(
-    snapshot: Snapshot, suspects: set[str], out: Mapping[str, str], evacuated: set[str]
+    snapshot: Snapshot,
+    suspects: set[str],
+    out: Mapping[str, str],
+    evacuated: set[str],
+    *,
+    may_displace: bool,
 ) -> calls.Tend:
     """
     :param suspects: the ids of the holds to look at
     :param out: why each node that must lose its holds has left service
     :param evacuated: holds that could not follow their servers off a dead node
+    :param may_displace: false while an outage may be hiding nodes with room
     """
     room = Room(snapshot.providers)
     items = [item for item in booked(snapshot.claims) if item.hold.id in suspects]
@@ -42,6 +48,8 @@ def plan(
     moves: list[calls.Move] = []
     if movable:
         moves, room = _walk(snapshot, movable)
+    if not (may_displace and snapshot.complete):
+        moves = [move for move in moves if move.to]
     moved = {move.hold_id for move in moves}
     flags = {
         item.hold.id: not item.hold.overbooked
@@ -89,7 +97,7 @@ def _walk(
             walk.charge(ask, spot)
             placed = calls.Placed(hold.entry, spot.node, spot.candidate.amounts)
             moves.append(calls.Move(hold.id, hold.node, reason or "overbooked", placed))
-        elif reason and snapshot.complete:
+        elif reason:
             moves.append(calls.Move(hold.id, hold.node, reason, None))
     return moves, walk.room
 

@@ -82,7 +82,8 @@ class Request:
 
     def _existing(self) -> Any:
         if self._instance is None:
-            context = self.context.elevated()
+            # A server may be deleted while its move is being scheduled.
+            context = self.context.elevated(read_deleted="yes")
             mapping = objects.InstanceMapping.get_by_instance_uuid(
                 context, self.servers[0]
             )

@@ -16,8 +16,9 @@ from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, booked
-from placeable_plugin.scheduler import health, leaks, replacing
+from placeable_plugin.scheduler import health, replacing
 from placeable_plugin.scheduler.cloud import Cloud
+from placeable_plugin.scheduler.leaks import Leaks
 from placeable_plugin.scheduler.notifications import Notifications
 from placeable_plugin.scheduler.trimming import Trimming
 
@@ -34,6 +35,7 @@ class Upkeep:
         self._cloud = cloud
         self._ledger_was_down = False
         self._passes = itertools.count()
+        self._leaks = Leaks()
         self._trimming = Trimming()
         self._notifications = Notifications()
         self.watch = self._trimming.watch
@@ -58,7 +60,7 @@ class Upkeep:
             return
         self._notifications.send(context, swept.unsent)
         steps: list[Callable[[Any, calls.Swept], None]] = [
-            leaks.free,
+            self._leaks.free,
             self._tend_nodes,
             self._end_drains,
             self._trimming.run,
@@ -95,7 +97,8 @@ class Upkeep:
             context, [i for i in suspects if i.hold.node in out]
         )
         if suspects:
-            self._replace(context, suspects, out, evacuated)
+            in_doubt = (outage or swept.recovering) and health.DOWN in out.values()
+            self._replace(context, suspects, out, evacuated, may_displace=not in_doubt)
 
     def _follow_evacuations(self, context: Any, stranded: list[Booked]) -> set[str]:
         """Move holds after their servers, and return those that could not go."""
@@ -119,6 +122,8 @@ class Upkeep:
         suspects: list[Booked],
         out: dict[str, str],
         evacuated: set[str],
+        *,
+        may_displace: bool,
     ) -> None:
         leaving = {
             node: reason for node, reason in out.items() if reason != health.DOWN
@@ -127,7 +132,9 @@ class Upkeep:
         ids = {item.hold.id for item in suspects}
         for attempt in range(1, _ATTEMPTS + 1):
             snapshot = self._cloud.snapshot(context, projects)
-            tend = replacing.plan(snapshot, ids, leaving, evacuated)
+            tend = replacing.plan(
+                snapshot, ids, leaving, evacuated, may_displace=may_displace
+            )
             try:
                 if tend.moves or tend.overbooked:
                     ledger.call(context, tend)

@@ -21,6 +21,27 @@ class TestOutages(test_upkeep.UpkeepTestCase):
         fault = self.refused(self.p, flavor)
         self.assertIn("reason=unavailable", fault)
         self.assertNotIn("stage=", fault)
+        self.assert_error(self.admin.compute.get(f"{ROOT}/headroom"), 503)
+        metrics = self.admin.compute.get(f"{ROOT}/metrics")
+        self.assertIn("placeable_nodes 0.0", metrics.text)
+
+    def test_a_hold_waits_out_an_outage_that_hides_the_room_for_it(self):
+        self.nodes("4:8192:100", "3x2:4096:100")
+        with self.only_on("node-1"):
+            claim = self.book(self.p, shape(2, 4))
+        silent = "node-2", "node-3", "node-4"
+        self.fall_silent(*silent)
+        self.update_service("node-1", status="disabled")
+        # The second ends in a later pass than the first.
+        for count in 1, 2:
+            body = {"limits": {"disk": 0}, "project_id": self.q.project_id}
+            self.book(self.admin, expires_in=1, **body)
+            self.wait_for(lambda n=count: len(self.events(self.q, "ended")) == n)
+        self.assert_holds(claim, ("available", "node-1"))
+        for host in silent:
+            self.sandbox.computes.start(host)
+        self.wait_for(lambda: self.reasons("moved"))
+        self.assertEqual([], self.reasons("displaced"))
 
     def test_a_cell_that_fails_between_two_reads_is_an_outage(self):
         self.nodes("3x2:4096:100")

@@ -200,6 +200,31 @@ class TestQuotaAndTime(UpkeepTestCase):
         self.assert_counts(old, available=1)
         self.assertEqual(["over_quota"] * 2, self.reasons("displaced"))
 
+    def test_a_server_that_was_never_built_gives_its_hold_back_however_old(self):
+        self.nodes("2:4096:100")
+        claim = self.book(self.p, shape(2, 4))
+        server = self.create(self.p, self.size(3, 4), expect="ERROR")
+        self.sandbox.sql(
+            "nova_cell0",
+            "WITH RECURSIVE later(n) AS "
+            "(SELECT 1 UNION SELECT n + 1 FROM later WHERE n < 450) "
+            "INSERT INTO instances (uuid, project_id, vm_state, deleted) "
+            "SELECT n, :project, 'error', 0 FROM later",
+            project=self.p.project_id,
+        )
+        # As a scheduler does that answers after the conductor has given up.
+        allocation = {
+            "allocations": {self.provider("node-1"): {"resources": {"VCPU": 2}}},
+            "project_id": self.p.project_id,
+            "user_id": self.p.user_id,
+            "consumer_generation": None,
+            "consumer_type": "INSTANCE",
+            calls.KEY: {"holds": [claim["holds"][0]["id"]], "required": True},
+        }
+        self.service.placement.put(f"/allocations/{server['id']}", allocation).ok()
+        self.await_holds(claim, ("available", "node-1"))
+        self.assertEqual({}, self.allocations(server["id"]))
+
     def test_ended_claims_and_old_events_are_purged_and_nothing_else(self):
         self.nodes("8:16384:100")
         ancient, recent, active = (self.book(self.p, shape(1, 1)) for _ in range(3))

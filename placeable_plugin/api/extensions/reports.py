@@ -54,8 +54,8 @@ def scrape(request: webob.Request, context: Any) -> webob.Response:
         try:
             counted = _count(context, None)
         except errors.Error as error:
-            # The other metrics matter most just when the governor is busy.
-            if error.code != 429:
+            # The other metrics matter most in a flood or an outage.
+            if not error.transient:
                 raise
     body = metrics.render(survey, census, counted)
     return webob.Response(body, headerlist=[("Content-Type", metrics.CONTENT_TYPE)])
