@@ -84,7 +84,7 @@ def _pose(
     walk: Walk, kinds: Kinds, nodes: Sequence[Collection[str]]
 ) -> packing.Problem:
     """A problem that every real assignment on each kind's nodes solves."""
-    room: dict[Hashable, int] = {}
+    room: dict[packing.Key, int] = {}
     posed = []
     for (ask, count), allowed in zip(kinds, nodes, strict=True):
         options = []
@@ -93,7 +93,7 @@ def _pose(
                 amounts = _keyed(candidate)
                 options.append(packing.Option(walk.hosts.names[node], node, amounts))
                 for key in amounts.keys() - room.keys():
-                    room[key] = walk.room.free(*key)  # type: ignore[misc]
+                    room[key] = walk.room.free(*key)  # type: ignore[arg-type]
         posed.append(packing.Kind(count, options))
 
     limits, together = [], []
@@ -217,5 +217,5 @@ def _shuns(ask: Ask, other: Ask) -> bool:
     )
 
 
-def _keyed(candidate: Candidate) -> dict[Hashable, int]:
+def _keyed(candidate: Candidate) -> dict[packing.Key, int]:
     return {(p, name): amount for p, name, amount in resources.each(candidate.amounts)}

@@ -39,6 +39,17 @@ class TestMoves(MovesTestCase):
         self.claim = self.cloud.book("a", self.here)
         self.consume(self.claim, self.here)
 
+    def test_a_hold_follows_an_evacuation_when_upkeep_says_where_it_went(self):
+        self.put(self.here | self.there)
+        follow = calls.Follow(self.claim.holds[0].id, self.server, self.other)
+        self.assertTrue(self.cloud.call(follow))
+        self.assertEqual((self.other, self.server), self.hold(self.claim))
+
+    def test_a_hold_does_not_follow_to_a_node_that_its_server_has_left_again(self):
+        follow = calls.Follow(self.claim.holds[0].id, self.server, self.other)
+        self.assertTrue(self.cloud.call(follow))
+        self.assertEqual((self.node, self.server), self.hold(self.claim))
+
     def test_a_hold_stays_put_until_the_source_is_released(self):
         migration = self.hand_over(self.here)
         self.put(self.there)
@@ -165,6 +176,32 @@ class TestFollowing(MovesTestCase):
         self.consume(claim, self.cpus(1))
         self.move(self.cpus(1), self.cpus(1, self.other))
         self.assertEqual(claim.holds, self.cloud.show(claim).holds)
+
+    def test_a_hold_left_behind_is_displaced_if_its_storage_left_with_the_server(self):
+        device = {self.cloud.provider(self.node, VGPU=1): {"VGPU": 1}}
+        storage = self.cloud.provider(DISK_GB=8)
+        self.cloud.share(storage, self.node, self.other)
+        disk = {storage: {"DISK_GB": 3}}
+        claim = self.cloud.book("a", self.cpus(1) | device | {storage: {"DISK_GB": 6}})
+        self.consume(claim, self.cpus(1) | disk)
+        self.move(self.cpus(1) | disk, self.cpus(1, self.other) | disk)
+        self.assertEqual(["displaced"], self.states(claim))
+
+    def test_a_displaced_hold_keeps_no_other_off_the_node_that_it_left(self):
+        claim = self.cloud.write_claim(
+            self.cloud.book("a").id,
+            "a",
+            shapes=[shape({"VCPU": 1}, count=2, spread=True)],
+            placed=[
+                calls.Placed(0, node, self.cpus(1, node))
+                for node in (self.node, self.other)
+            ],
+        ).claim
+        move = calls.Move(claim.holds[1].id, self.other, "disabled", None)
+        self.cloud.call(calls.Tend([move]))
+        self.consume(claim, self.cpus(1))
+        self.move(self.cpus(1), self.cpus(1, self.other))
+        self.assertEqual((self.other, self.server), self.hold(claim))
 
     def test_a_hold_follows_to_the_node_and_not_to_its_storage(self):
         storage = self.cloud.provider(DISK_GB=8)

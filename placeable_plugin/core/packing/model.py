@@ -64,7 +64,7 @@ def build(survey: Survey, budget: Budget) -> Model:
             copies=survey.problem.kinds[index].count,
             kinds=(index,),
             ways=[layout.way(index, option, amounts) for option, amounts in usable],
-            size=layout.size(usable[0][1] if usable else {}),
+            size=layout.size(usable[0][1]),
             cut=index in survey.cut,
         )
     groups = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 # A (provider uuid, resource class) pair. Many hosts may share one.
-Key: TypeAlias = Hashable
+Key: TypeAlias = tuple[Hashable, Hashable]
 
 # Steps between pauses: under 10 ms.
 _TURN = 250_000

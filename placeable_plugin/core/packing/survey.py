@@ -14,7 +14,7 @@ class Seat:
 
 
 def resource_class(key: Key) -> Hashable:
-    return key[-1] if isinstance(key, tuple) else key
+    return key[1]
 
 
 @dataclass(frozen=True)

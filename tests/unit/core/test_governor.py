@@ -60,6 +60,11 @@ class TestGovernor(testtools.TestCase):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.001)
 
+    def stop_the_clock(self):
+        clock = self.useFixture(fixtures.MockPatchObject(governor, "time")).mock
+        clock.monotonic.return_value = 1000.0
+        return clock
+
     def next_admitted(self):
         return self.admitted.get(timeout=PATIENCE)
 
@@ -212,6 +217,54 @@ class TestGovernor(testtools.TestCase):
         self.arrive("a", dry_run=False)  # Which wakes the waiters.
         self.assertEqual(1, log.output.count("'b' is waiting"))
         self.assertNotIn("'a'", log.output)
+
+    def test_a_project_that_has_a_slot_waits_for_one_that_has_none(self):
+        self.limits = governor.Limits(slots=2, waiters=9, wait=PATIENCE)
+        for project in "ab":
+            self.arrive(project, dry_run=False)
+        _, second = self.next_admitted(), self.next_admitted()
+        for project in "ab":
+            self.arrive(project, dry_run=False)
+        second.finish.set()
+        self.assertEqual("b", self.next_admitted().project)
+
+    def test_a_request_waits_for_all_of_its_time_and_no_longer(self):
+        clock = self.stop_the_clock()
+        self.limits = governor.Limits(slots=2, waiters=3, wait=1)
+        self.arrive("a")
+        late = self.arrive("b")
+        self.assertEqual(governor.Readout(2, 1, 1, 0, []), self.governor.readout())
+        clock.monotonic.return_value += 1
+        late.join(PATIENCE)
+        self.assertEqual(429, late.error.code)
+
+    def test_a_starved_project_is_logged_once_however_long_it_waits(self):
+        clock = self.stop_the_clock()
+        self.useFixture(fixtures.MockPatchObject(governor, "COURTESY", 0.001))
+        log = self.useFixture(fixtures.FakeLogger(governor.__name__))
+        for project in "aaab":
+            self.arrive(project)
+        clock.monotonic.return_value += governor.STARVED_AFTER
+        looks = clock.monotonic.call_count
+        self.until(lambda: clock.monotonic.call_count > looks + 30)
+        self.assertEqual(1, log.output.count("'b' is waiting"))
+
+    def test_a_dry_runs_pauses_share_one_allowance(self):
+        clock, allowed, ends = self.stop_the_clock(), [], iter([True, True, False])
+
+        def wait_for(condition, timeout):
+            allowed.append(timeout)
+            clock.monotonic.return_value += 0.125
+            return next(ends)
+
+        self.patch(self.governor._changed, "wait_for", wait_for)
+        with self.governor.slot("a", dry_run=True), self.governor.create():
+            for _ in range(3):
+                self.governor.give_way()
+        self.assertEqual([0.5, 0.375, 0.25], allowed)
+        # Only a create that has ended has a reply to send.
+        sleeps = [call.args[0] > 0 for call in clock.sleep.call_args_list]
+        self.assertEqual([True, True, False], sleeps)
 
     def test_a_walk_that_fails_gives_its_slot_back(self):
         with contextlib.suppress(KeyError), self.governor.slot("a", dry_run=True):

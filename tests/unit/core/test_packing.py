@@ -148,6 +148,7 @@ class BruteForceTest(testtools.TestCase):
         result = search(problem)
         if possible(problem):
             self.assertTrue(obeys(problem, result.assignment))
+            self.assertIs(True, result.proven)
         else:
             self.assertEqual(IMPOSSIBLE, result)
 
@@ -199,6 +200,43 @@ class FindingTest(testtools.TestCase):
         kinds = [Kind(1, [on(0, "a"), on(0, "b")]), Kind(2, [on(1, "a"), on(2, "b")])]
         room = {(n, "ram"): 1 for n in range(3)} | {("a", "disk"): 1, ("b", "disk"): 2}
         self.assertEqual([on(0, "b")], search(Problem(kinds, room)).assignment[0])
+
+    def test_nodes_of_one_size_differ_by_the_storage_that_others_need_there(self):
+        def on(node, ram, *pools):
+            disks = {(pool, "disk"): 1 for pool in pools}
+            return Option(node, node, {(node, "ram"): ram} | disks)
+
+        kinds = [
+            Kind(1, [on(0, 2), on(1, 2)]),
+            Kind(1, [on(0, 1, "a"), on(1, 1, "b")]),
+            Kind(1, [on(2, 1, "a")]),
+            Kind(1, [on(3, 1, "b")]),
+        ]
+        room = {(n, "ram"): 2 for n in range(4)} | {("a", "disk"): 99, ("b", "disk"): 1}
+        self.assertEqual([[1], [0], [2], [3]], nodes_of(search(Problem(kinds, room))))
+
+    def test_members_that_are_kept_from_a_rival_may_fill_their_node(self):
+        problem = cloud([[4], [1]], (2, [2]), (1, [1]), apart=[Apart(0, 1)])
+        self.assertEqual([[0, 0], [1]], nodes_of(search(problem)))
+
+    def test_a_member_that_needs_nothing_fits(self):
+        self.assertEqual([[0, 0]], nodes_of(search(cloud([[1]], (2, [0])))))
+
+    def test_a_key_that_has_no_room_listed_has_none(self):
+        problem = Problem([Kind(1, [Option(0, 0, {(0, "gpu"): 1})])], {})
+        self.assertEqual(IMPOSSIBLE, search(problem))
+
+    def test_only_so_many_options_are_read(self):
+        problem = cloud([[1]] * 100, (1, [1]))
+        problem.kinds[0].options.append("never reached")
+        with mock.patch.object(packing, "_OPTIONS", 10):
+            self.assertEqual([[0]], nodes_of(search(problem)))
+
+    def test_a_group_that_the_steps_run_out_on_is_not_called_impossible(self):
+        together = [Together(frozenset({0}))]
+        problem = cloud([[20]], (20, [1]), together=together)
+        for steps in range(0, 2000, 50):
+            self.assertNotEqual(IMPOSSIBLE, search(problem, steps), steps)
 
     def test_a_tight_packing_is_found_and_is_the_same_every_time(self):
         problem = planted(seed=1, nodes=12, slack=6)

@@ -25,6 +25,11 @@ class TestWire(testtools.TestCase):
         self.assertEqual("count_all_holds", CountAllHolds.call_name)
         self.assertIs(int, CountAllHolds.reply_type)
 
+    def test_only_a_write_with_a_fingerprint_creates_a_claim(self):
+        write = calls.WriteClaim("id", "p", calls.Ceilings(1, 1, 1))
+        self.assertFalse(write.creates)
+        self.assertTrue(dataclasses.replace(write, fingerprint="f").creates)
+
     def test_a_call_and_its_reply_arrive_as_they_were_sent(self):
         one = shape(tags=frozenset("ab"), affinity=Affinity(frozenset("c")))
         claims = [claim(one, holds=[hold(displaced=DISPLACED)])]
