@@ -35,9 +35,9 @@ class TestCampaigns(testtools.TestCase):
             races.race(
                 running[0], findings, 80, 5, seed=0, nodes=3, projects=3, mix=mix
             )
-            noticed = self.noticed_in_a_damaged_ledger(running[0])
             crashes.crash(*running, findings, [CUT, "placement"], steps)
             statuses = self.ask_with_no_broker(running[0])
+            noticed = self.noticed_in_a_damaged_ledger(running[0])
         self.assertEqual({Rule.ROOM, Rule.WHOLE, Rule.AUDIT}, noticed)
         self.assertEqual({503}, statuses)
         self.assertEqual([], findings.broken)
@@ -45,6 +45,7 @@ class TestCampaigns(testtools.TestCase):
 
     def noticed_in_a_damaged_ledger(self, sandbox):
         findings = Findings(say=lambda text: None)
+        sandbox.kill("scheduler")  # Its upkeep would mend this.
         sandbox.sql("placement", "UPDATE placeable_amounts SET amount = amount + 100")
         invariants = Invariants(sandbox, findings)
         invariants.look()

@@ -21,7 +21,7 @@ def restart(sandbox, service):
 
 
 def delete_servers(sandbox, findings):
-    """Delete every server, and have Nova's own tool clear up what Nova leaked."""
+    """Delete every server, and have Nova's own tool clear up what is left."""
     records, admin = Records(sandbox), sandbox.caller("admin").compute
 
     def servers():
@@ -34,13 +34,18 @@ def delete_servers(sandbox, findings):
     def consumers():
         return records.rows("SELECT DISTINCT consumer_id FROM allocations")
 
-    for _ in range(4):
+    for attempt in range(4):
         for server in servers():
+            if attempt:  # Nova ignores a delete once it has lost the first one's cast.
+                reset = {"os-resetState": {"state": "error"}}
+                admin.post(f"/servers/{server}/action", reset)
             admin.delete(f"/servers/{server}")
         if until(lambda: not servers(), 15):
             break
     findings.check(Rule.SETTLES, not servers(), f"{servers()} cannot be deleted")
     if not until(lambda: not consumers(), 2):
-        for _ in consumers():
-            findings.count("allocation that Nova leaked", "left to nova-manage")
+        moves = records.read("nova_cell1", "SELECT uuid FROM migrations")[0]
+        for consumer in consumers():
+            owner = "a migration's" if consumer in moves else "a deleted server's"
+            findings.count("allocation left to nova-manage", owner)
         sandbox.nova_manage("placement", "audit", "--delete")

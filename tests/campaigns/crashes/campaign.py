@@ -13,6 +13,7 @@ from tests.campaigns.crashes.storms import Storms
 from tests.campaigns.load import cloud
 from tests.campaigns.load.findings import Findings
 from tests.campaigns.load.invariants import Invariants
+from tests.campaigns.load.logs import Logs
 
 FAULTS = (
     *("api", "conductor", "scheduler", "computes", "placement", "mariadb", "rabbitmq"),
@@ -56,12 +57,14 @@ def main(argv):
     args = parser.parse_args(argv)
     findings = Findings(functools.partial(print, flush=True))
     with cloud.directory(args.dir) as root, behind_proxy(root, args.seed) as running:
+        logs = Logs(running[0], findings)
         crash(*running, findings, args.faults)
         upkeep_faults = [fault for fault in args.faults if fault in _UPKEEP_FAULTS]
         for trial in trials.ALONE:
             crash(*running, findings, upkeep_faults, [trial])
         if args.storms:
             _weather(*running, findings, args.storms, args.seed)
+        logs.check_api()
     return findings.report()
 
 
@@ -79,7 +82,6 @@ def crash(sandbox, proxy, findings, faults, steps=trials.TOGETHER):
     callers = [sandbox.caller("admin").new_user() for _ in range(len(steps) + 1)]
     for fault in faults:
         Round(sandbox, proxy, findings, fault).play(steps, callers)
-        Invariants(sandbox, findings).audit()
         at = f"{len(steps)} steps" if steps[1:] else steps[0].name
         findings.say(f"{fault} at {at}: {len(findings.broken)} checks broken so far")
 

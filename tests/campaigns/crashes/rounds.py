@@ -13,7 +13,6 @@ from placeable_plugin.sandbox.nodes import Node
 from tests.campaigns.crashes import aftermath, trials
 from tests.campaigns.crashes.proxy import When
 from tests.campaigns.load import cloud
-from tests.campaigns.load.findings import Rule
 from tests.campaigns.load.invariants import Invariants
 from tests.campaigns.load.records import Records
 from tests.campaigns.load.tenant import Tenant
@@ -58,10 +57,10 @@ class Round:
             for trial, outcome in running.items():
                 self.findings.count(trial.kind, outcome.result())
             asking.result()
+        invariants.audit()
         aftermath.delete_servers(self.sandbox, self.findings)
-        for trial in steps:
-            taken = [hold for hold in self.records.holds(trial.claim) if hold.server]
-            self.findings.check(Rule.RETURNED, not taken, f"{trial.name}: {taken}")
+        for trial, tenant in zip(steps, tenants, strict=False):
+            tenant.check_holds_are_back(trial.claim)
 
     def _start(self, pool, steps):
         running = {}

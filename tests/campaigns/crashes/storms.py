@@ -7,7 +7,6 @@ import threading
 import time
 
 from tests.campaigns.crashes import aftermath
-from tests.campaigns.load.findings import Rule
 from tests.campaigns.load.workload import Workload
 
 MIX = {
@@ -53,10 +52,6 @@ class Storms:
             finally:
                 over.set()
             load.result()
-        # No node left service, whatever it may have looked like.
-        query = "SELECT uuid FROM placeable_holds WHERE displaced_at IS NOT NULL"
-        displaced = workload.records.rows(query)
-        self._findings.check(Rule.WHOLE, not displaced, f"displaced: {displaced}")
         return workload.done - before
 
     def clear_away(self):

@@ -29,6 +29,7 @@ def prepare():
     importlib.import_module("nova.test")
     # What is logged between tests would go to the terminal.
     logging.getLogger().handlers = [logging.NullHandler()]
+    sys.excepthook = sys.__excepthook__
     _allow_noload()
     _reuse_connections()
 

@@ -4,6 +4,7 @@
 """
 
 import gc
+import pkgutil
 import re
 import sys
 import unittest
@@ -21,7 +22,9 @@ def load(names):
     """Modules, classes and tests. A name under `GABBI` is the start of tests' ids."""
     loader = unittest.defaultTestLoader
     starts = tuple(name for name in names if name.startswith(GABBI))
-    suite = loader.loadTestsFromNames(name for name in names if name not in starts)
+    suite = unittest.TestSuite(
+        _load_one(loader, name) for name in names if name not in starts
+    )
     if loader.errors:
         sys.exit("\n".join(loader.errors))
     # A gabbi file's requests build on each other, so it runs whole.
@@ -33,6 +36,14 @@ def load(names):
         if not any(id_.startswith(name) for id_ in ids):
             sys.exit(f"There is no test under {name}")
     return suite
+
+
+def _load_one(loader, name):
+    # The loader cannot find a test that testtools has wrapped as an expected failure.
+    parent, _, method = name.rpartition(".")
+    if parent.rpartition(".")[2][:1].isupper():
+        return pkgutil.resolve_name(parent)(method)
+    return loader.loadTestsFromName(name)
 
 
 def trouble(test):
@@ -59,9 +70,8 @@ def main(mode, path, *names):
         outcome = Outcome(test["id"], test["status"], trouble(test), *evidence)
         with open(path, "ab") as file:
             file.write(msgspec.json.encode(outcome) + b"\n")
-        print(
-            "." if outcome.succeeded else "?", end="", file=sys.__stderr__, flush=True
-        )
+        mark = "." if outcome.succeeded else f"\n{outcome.test}: {outcome.status}\n"
+        print(mark, end="", file=sys.__stderr__, flush=True)
 
     suite = load(names)
     # Each full collection would otherwise go through all of Nova.

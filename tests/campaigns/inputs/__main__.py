@@ -8,6 +8,9 @@ import unittest
 
 from tests.campaigns.inputs import suite
 
+#: The most seconds that it may take to refuse bad input, and to answer anything.
+_TO_REFUSE, _TO_ANSWER = 1, 10
+
 
 def main(argv=None):
     parser = argparse.ArgumentParser(prog="tools/campaign inputs", description=__doc__)
@@ -32,6 +35,12 @@ def main(argv=None):
 
 
 def _report(campaign, name, tally):
+    # Only here, for a busy machine must not fail a test.
+    tally.faults += [
+        f"it took {one.seconds:.1f} s: {one.request}"
+        for one in tally.exchanges
+        if one.seconds > (_TO_REFUSE if one.status in (400, 413) else _TO_ANSWER)
+    ]
     statuses = collections.Counter(one.status for one in tally.exchanges)
     times = sorted(tally.exchanges, key=lambda one: -one.seconds)
     print(f"\n{name}: {len(times)} requests in {tally.seconds:.0f} s")

@@ -1,7 +1,6 @@
-"""What must be true of the ledger at every instant, and of the logs at the end."""
+"""What must be true of the ledger at every instant."""
 
 import contextlib
-import re
 import threading
 
 from tests.campaigns.load.findings import Rule
@@ -45,7 +44,6 @@ _DEFECTS = f"""
     UNION SELECT k.uuid, 'it has ended, but still books room'
     FROM placeable_amounts m STRAIGHT_JOIN placeable_claims k ON k.id = m.claim_id
     WHERE k.ended_at IS NOT NULL"""
-_ANSWERED = re.compile(r'"([A-Z]+ \S+)" status: (\d+)')
 
 
 class Invariants:
@@ -54,7 +52,6 @@ class Invariants:
         self._records = Records(sandbox)
         #: At each look, the share of the cloud's vCPUs that was used or held.
         self.fullness = []
-        self._logs = {p: p.stat().st_size for p in sandbox.log_files("placement")}
 
     def look(self):
         check = self._findings.check
@@ -67,13 +64,14 @@ class Invariants:
             self.fullness.append(int(taken) / sum(row.total for row in cpus))
 
     @contextlib.contextmanager
-    def watching(self, pool):
-        """Keep looking, in a thread of this pool."""
+    def watching(self, pool, also=lambda: None):
+        """Keep looking, and making one more check, in a thread of this pool."""
         stop = threading.Event()
 
         def watch():
             while not stop.wait(_INTERVAL):
                 self.look()
+                also()
 
         self.look()
         watcher = pool.submit(watch)
@@ -88,13 +86,3 @@ class Invariants:
         done = self._sandbox.placeable_manage("audit")
         clean = not done.returncode and "0 faults, 0 warnings" in done.stdout
         self._findings.check(Rule.AUDIT, clean, done.stdout + done.stderr)
-
-    def read_placement_logs(self):
-        """Nova hides most of Placement's failures, so look at every answer."""
-        for path, start in self._logs.items():
-            text = path.read_bytes()[start:].decode(errors="replace")
-            for request, status in _ANSWERED.findall(text):
-                failed = int(status) >= 500 and status != "507"
-                self._findings.check(
-                    Rule.ANSWER, not failed, f"{path.stem}: {status} to {request}"
-                )

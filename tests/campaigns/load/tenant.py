@@ -89,6 +89,12 @@ class Tenant:
         body = {"server": {**server, "flavorRef": flavor}}
         return self.nova("POST", "/servers", body | {"os:scheduler_hints": hints or {}})
 
+    def check_holds_are_back(self, claim):
+        counts = self.call("GET", f"/claims/{claim}").body["counts"]
+        self._findings.check(
+            Rule.RETURNED, not counts["consumed"], f"{claim}: {counts}"
+        )
+
     def check_fault(self, fault):
         """Nova's first words must stay, so an outage has to say what it is."""
         no_room = _NO_ROOM.search(fault or "")

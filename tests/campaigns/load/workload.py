@@ -7,7 +7,6 @@ import threading
 
 from tests.campaigns.load import cloud
 from tests.campaigns.load.claims import Claims
-from tests.campaigns.load.findings import Rule
 from tests.campaigns.load.hosts import Hosts
 from tests.campaigns.load.invariants import Invariants
 from tests.campaigns.load.records import Records
@@ -63,13 +62,14 @@ class Workload:
         rngs = [random.Random(f"{self._seed} {self.done} {n}") for n in range(threads)]
         with (
             concurrent.futures.ThreadPoolExecutor(threads + 1) as pool,
-            self.invariants.watching(pool),
+            self.invariants.watching(pool, self._check_displaced),
         ):
             try:
                 list(pool.map(work, rngs))
             finally:
                 failed.set()
         self.claims.verify_all()
+        self._hosts.check_upsets(self.records)
 
     def clear_away(self):
         """Delete the servers, after which every standing hold must be free."""
@@ -81,8 +81,7 @@ class Workload:
 
     def check_holds_are_back(self):
         for claim in self.standing:
-            taken = [hold for hold in self.records.holds(claim.id) if hold.server]
-            self._findings.check(Rule.RETURNED, not taken, f"{claim.id}: {taken}")
+            claim.tenant.check_holds_are_back(claim.id)
 
     def book(self, rng):
         self.claims.book(rng, rng.choice(self.tenants))
@@ -124,6 +123,9 @@ class Workload:
     def allocate(self, rng):
         tenant, claim = self._tenant_and_claim(rng)
         self._writers.write(rng, tenant.project_id, claim)
+
+    def _check_displaced(self):
+        self._hosts.check_displaced(self.records)
 
     def _may_end(self):
         return self._outages or self.invariants.fullness[-1] >= _NEARLY_FULL

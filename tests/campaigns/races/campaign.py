@@ -11,6 +11,7 @@ from placeable_plugin.sandbox.cloud import Sandbox
 from placeable_plugin.sandbox.site import Settings
 from tests.campaigns.load import cloud
 from tests.campaigns.load.findings import Findings, Rule
+from tests.campaigns.load.logs import Logs
 from tests.campaigns.load.workload import Workload
 from tests.campaigns.races import oversell
 
@@ -50,7 +51,7 @@ def main(argv):
         "--minutes",
         type=float,
         default=60,
-        help="stop short after this long on one database (default: 60)",
+        help="fail after this long on one database (default: 60)",
     )
     parser.add_argument(
         "--rounds", type=int, default=40, help="of the oversell race (default: 40)"
@@ -68,15 +69,17 @@ def race(
     workload = Workload(
         sandbox, findings, [f"{nodes}x16:32768:100"], projects=projects, seed=seed
     )
+    logs = Logs(sandbox, findings)
     deadline = time.monotonic() + 60 * minutes
     workload.run(
         mix, THREADS, lambda: workload.done >= operations or time.monotonic() > deadline
     )
     full = statistics.median(workload.invariants.fullness)
     findings.say(f"{workload.done:,} operations, at a median of {full:.0%} full")
+    findings.check(Rule.SETTLES, workload.done >= operations, "the time ran out")
     workload.invariants.audit()
     workload.clear_away()
-    workload.invariants.read_placement_logs()
+    logs.check_placement()
 
 
 def _on(database, root, args):
