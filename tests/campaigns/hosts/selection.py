@@ -1,5 +1,7 @@
 """Which of the hosts' tests the campaign runs."""
 
+import importlib.metadata
+
 from tests.campaigns.hosts.runner import GABBI
 
 NOVA = "nova.tests.functional"
@@ -12,61 +14,52 @@ _GABBI_FILES = (
     "with-allocations",
 )
 _MODULES = (
-    "test_scheduler",
+    "test_aggregates",
+    "test_availability_zones",
+    "test_boot_from_volume",
     "test_cold_migrate",
-    "test_json_filter",
+    "test_cross_az_attach",
     "test_cross_cell_migrate",
+    "test_json_filter",
+    "test_routed_networks",
+    "test_scheduler",
+    "test_server_group",
+    "test_servers",
+    "test_unified_limits",
+    "compute.test_live_migration",
+    "libvirt.test_evacuate",
+    "libvirt.test_live_migration",
+    "libvirt.test_numa_live_migration",
+    "libvirt.test_numa_servers",
+    "libvirt.test_pci_in_placement",
     "libvirt.test_shared_resource_provider",
+    "libvirt.test_vgpu",
+    "wsgi.test_servers",
 )
-#: A test costs about 3 s of CPU, so the larger modules are not run whole.
+#: A test costs about 3 s of CPU, and the rest of these modules vary only the ports.
 _CLASSES = {
-    "test_servers": (
-        "ConsumerGenerationConflictTest",
-        "ServerBuildAbortTests",
-        "ServerDeleteBuildTests",
-        "ServerLiveMigrateForceAndAbort",
-        "ServerMovingTests",
-        "ServerMovingTestsFromFlatToNested",
-        "ServerRescheduleTests",
-        "ServerSoftDeleteTests",
-        "ServerTestV256MultiCellTestCase",
-        "ServerTestV256RescheduleTestCase",
-        "ServerUnshelveSpawnFailTests",
-        "TraitsBasedSchedulingTest",
-        "VolumeBackedServerTest",
-    ),
-    "test_server_group": (
-        "ServerGroupAffinityConfTest",
-        "ServerGroupAntiAffinityConfTest",
-        "ServerGroupSoftAffinityConfTest",
-        "ServerGroupSoftAntiAffinityConfTest",
-        "ServerGroupTestMultiCell",
-        "ServerGroupTestV295",
-        "TestAntiAffinityLiveMigration",
-    ),
-    "libvirt.test_numa_servers": ("NUMAServersTest",),
-    "test_aggregates": (
-        "AggregateMultiTenancyIsolationColdMigrateTest",
-        "IsolateAggregateFilterTest",
-        "TenantAggregateFilterTest",
-        "TestAggregateFiltersTogether",
-        "TestAggregateMultiTenancyIsolationFilter",
-    ),
     "test_servers_resource_request": (
+        "CrossCellResizeWithQoSPort",
+        "LiveMigrateAbortWithPortResourceRequestTest",
+        "MultiGroupResourceRequestBasedSchedulingTest",
         "PortResourceRequestBasedSchedulingTest",
         "PortResourceRequestReSchedulingTest",
+        "ServerMoveWithPortResourceRequestTest",
+    ),
+    "libvirt.test_pci_sriov_servers": (
+        "PCIResourceRequestReschedulingTest",
+        "PCIServersTest",
     ),
 }
-#: Nova's regression tests for bugs in scheduling, rescheduling and allocations.
-_BUGS = (
-    *(1671648, 1679750, 1702454, 1718455, 1718512, 1719730, 1741125, 1746483),
-    *(1781286, 1781710, 1790204, 1794996, 1797580, 1806064, 1815153, 1825537),
-    *(1830747, 1837955, 1845291, 1848343),
+_REGRESSIONS = sorted(
+    path.stem
+    for path in importlib.metadata.files("nova")
+    if path.match("tests/functional/regressions/test_*.py")
 )
 
 NAMES = [
-    *(f"{NOVA}.{module}" for module in _MODULES),
+    *(f"{NOVA}.regressions.{module}" for module in _REGRESSIONS),
     *(f"{NOVA}.{module}.{name}" for module in _CLASSES for name in _CLASSES[module]),
-    *(f"{NOVA}.regressions.test_bug_{number}" for number in _BUGS),
+    *(f"{NOVA}.{module}" for module in _MODULES),
     *(f"{GABBI}.{start}" for start in _GABBI_FILES),
 ]

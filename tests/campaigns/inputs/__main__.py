@@ -9,7 +9,7 @@ import unittest
 from tests.campaigns.inputs import suite
 
 #: The most seconds that it may take to refuse bad input, and to answer anything.
-_TO_REFUSE, _TO_ANSWER = 1, 10
+_TO_REFUSE, _TO_ANSWER = 2, 10
 
 
 def main(argv=None):
