@@ -1,7 +1,7 @@
 """Run Nova's and Placement's own tests with the plugin loaded.
 
-Those that do not succeed are run again without it. Exits with 1 if any differs in
-more than a fault's wording, or if any work went round the plugin.
+Those that do not succeed are run again without it. Exits with 1 if any differs for
+no known reason, or if any work went round the plugin.
 """
 
 import argparse
@@ -34,6 +34,8 @@ def main(argv=None):
         seen.update(one.seen)
         if verdict != comparison.SUCCEEDS:
             print(f"{one.test} ({one.status}): {verdict}")
+        if verdict == comparison.KNOWN:
+            print(f"    {comparison.reason(one)}")
         if verdict in (comparison.DIFFERS, comparison.ALIKE):
             print(textwrap.indent("\n".join([one.trouble, *one.lapses]), "    "))
     counts.update({f"through the plugin: {work}": n for work, n in seen.items()})
