@@ -24,7 +24,6 @@ _MODULES = (
     "test_routed_networks",
     "test_scheduler",
     "test_server_group",
-    "test_servers",
     "test_unified_limits",
     "compute.test_live_migration",
     "libvirt.test_evacuate",
@@ -36,8 +35,32 @@ _MODULES = (
     "libvirt.test_vgpu",
     "wsgi.test_servers",
 )
-#: A test costs about 3 s of CPU, and the rest of these modules vary only the ports.
+#: A test costs about 3 s of CPU, so these large modules are not run whole.
 _CLASSES = {
+    "test_servers": (
+        "ConsumerGenerationConflictTest",
+        "CreateServerConstraintsTest",
+        "PollUnconfirmedResizesTest",
+        "PortBindingShelvedServerTest",
+        "ServerBuildAbortTests",
+        "ServerBuildAbortTestsWithNestedResourceRequest",
+        "ServerDeleteBuildTests",
+        "ServerLiveMigrateForceAndAbort",
+        "ServerLiveMigrateForceAndAbortWithNestedResourcesRequest",
+        "ServerMovingTests",
+        "ServerMovingTestsFromFlatToNested",
+        "ServerMovingTestsWithNestedResourceRequests",
+        "ServerRebuildTestCase",
+        "ServerRescheduleTests",
+        "ServerRescheduleTestsWithNestedResourcesRequest",
+        "ServerSoftDeleteTests",
+        "ServerTestV256MultiCellTestCase",
+        "ServerTestV256RescheduleTestCase",
+        "ServerTestV256SingleCellMultiHostTestCase",
+        "ServerUnshelveSpawnFailTests",
+        "TraitsBasedSchedulingTest",
+        "VolumeBackedServerTest",
+    ),
     "test_servers_resource_request": (
         "CrossCellResizeWithQoSPort",
         "LiveMigrateAbortWithPortResourceRequestTest",
