@@ -32,6 +32,7 @@ def prepare():
     sys.excepthook = sys.__excepthook__
     _allow_noload()
     _reuse_connections()
+    _let_readers_pass()
 
 
 def _refuse_network(*args, **kwargs):
@@ -61,3 +62,20 @@ def _reuse_connections():
             engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = OFF")
         )
         return engine
+
+
+def _let_readers_pass():
+    """Some tests run periodic tasks from inside a migration, while they poll it.
+
+    A task then holds the cell fixture's read lock and waits for a thread that needs
+    it too, which queues behind the poll's wish to write: a deadlock.
+    """
+    import fixtures
+    from nova import test
+
+    @around(test.TestCase, "setUp")
+    def unqueued(stock, self):
+        if "NUMALiveMigrationRollbackTests" in self.id():
+            lock = "fasteners.ReaderWriterLock.has_pending_writers"
+            self.useFixture(fixtures.MockPatch(lock, False))
+        stock(self)
