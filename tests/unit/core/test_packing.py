@@ -219,6 +219,10 @@ class FindingTest(testtools.TestCase):
         problem = cloud([[4], [1]], (2, [2]), (1, [1]), apart=[Apart(0, 1)])
         self.assertEqual([[0, 0], [1]], nodes_of(search(problem)))
 
+    def test_a_node_is_tried_although_two_alike_have_failed_before_it(self):
+        result = search(cloud([[10], [10], [8]], (1, [8]), (4, [5])), steps=10_000)
+        self.assertEqual([[2], [0, 0, 1, 1]], nodes_of(result))
+
     def test_a_member_that_needs_nothing_fits(self):
         self.assertEqual([[0, 0]], nodes_of(search(cloud([[1]], (2, [0])))))
 

@@ -70,3 +70,8 @@ class TestErrors(testtools.TestCase):
             self.assertEqual((code, reason), (error.code, error.reason))
             self.assertIs(code == 503, error.transient)
             self.assertIn("X", error.message)
+
+    def test_a_busy_claim_is_worth_another_try(self):
+        expected = {"code": 409, "reason": "claim_busy", "transient": True}
+        expected["message"] = "Other requests keep changing the claim."
+        self.assertEqual(expected, errors.claim_busy().to_dict())
