@@ -1,11 +1,13 @@
 """Allocation candidates by node."""
 
+import copy
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 from urllib import parse
 
 from nova.scheduler.client import report
 
+from placeable_plugin.compute import private
 from placeable_plugin.core import errors
 from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.providers import Providers
@@ -44,22 +46,31 @@ def find(
 def ask_placement(context: Any, query: str, **more: str) -> ByNode:
     """Ask with no limit. As in Nova, list a candidate under each of its providers."""
     pairs = [pair for pair in parse.parse_qsl(query) if pair[0] != "limit"]
-    answer = report.report_client_singleton().get_allocation_candidates(
-        context, _Query([*pairs, *more.items()])
-    )
     found: ByNode = {}
-    for request in answered(answer)[0]:
+    for request in fetch(context, _Query([*pairs, *more.items()]))[0]:
         candidate = from_request(request)
         for provider in candidate.amounts:
             found.setdefault(provider, []).append(candidate)
     return found
 
 
-def answered(answer: Any) -> Any:
-    """Nova's client reports an outage as it does a full cloud, but for a None."""
-    if not answer or answer[0] is None:
-        raise errors.unavailable("Placement")
-    return answer
+def fetch(context: Any, request: Any) -> Any:
+    """Nova's own call, made to tell an outage from a query that nothing can serve."""
+    real, statuses = report.report_client_singleton(), []
+
+    def get(*args: Any, **kwargs: Any) -> Any:
+        response = real.get(*args, **kwargs)
+        statuses.append(response.status_code)
+        return response
+
+    client = copy.copy(real)
+    client.get = get
+    answer = client.get_allocation_candidates(context, request)
+    if answer and answer[0] is not None:
+        return answer
+    if statuses == [400]:  # It names a resource class or trait that does not exist.
+        return [], {}, private.CANDIDATES_VERSION
+    raise errors.unavailable("Placement")
 
 
 def limit_of(query: str) -> int | None:

@@ -3,22 +3,14 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 
-from oslo_log import log as logging
-
-from placeable_plugin.core import errors, resources
 from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core import resources
 from placeable_plugin.core.claim import Booked, Hold, booked
 from placeable_plugin.core.providers import MISSING
 from placeable_plugin.core.room import Room
-from placeable_plugin.core.shape import Shape
 from placeable_plugin.scheduler import asks
 from placeable_plugin.scheduler.snapshot import Snapshot
 from placeable_plugin.scheduler.walks import Walks
-
-LOG = logging.getLogger(__name__)
-
-#: A claim's id, and the index of one of its shapes.
-_Entry = tuple[str, int]
 
 
 def plan(
@@ -64,8 +56,9 @@ def _walk(
     snapshot: Snapshot, movable: list[tuple[Booked, str | None]]
 ) -> tuple[list[calls.Move], Room]:
     """:param movable: each with why it must leave, or None if it may also stay"""
-    by_entry = _look_up(
-        snapshot, {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
+    shapes = {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
+    by_entry = dict(
+        zip(shapes, asks.for_shapes(snapshot, shapes.values()), strict=True)
     )
     leaving = {item.hold.id for item, reason in movable if reason}
     walk = Walks(snapshot, by_entry.values()).for_booking(leaving)
@@ -81,8 +74,7 @@ def _walk(
     for (hold, claim), reason in movable:
         if not reason and not _overbooked(walk.room, hold):
             continue  # Those before it made enough room.
-        if not (ask := by_entry.get((claim.id, hold.entry))):
-            continue
+        ask = by_entry[claim.id, hold.entry]
         if reason:
             walk.release(hold)
         # Only a reshape can leave a hold's own node able to take it.
@@ -100,22 +92,6 @@ def _walk(
         elif reason:
             moves.append(calls.Move(hold.id, hold.node, reason, None))
     return moves, walk.room
-
-
-def _look_up(snapshot: Snapshot, shapes: dict[_Entry, Shape]) -> dict[_Entry, asks.Ask]:
-    """Leave out a shape that Placement will not answer for, lest it stall the rest."""
-    try:
-        found = asks.for_shapes(snapshot, shapes.values())
-    except errors.Error as error:
-        if len(shapes) == 1:
-            LOG.warning("Cannot place %s again yet: %s", list(shapes), error)
-            return {}
-        return {
-            entry: ask
-            for one in shapes.items()
-            for entry, ask in _look_up(snapshot, dict([one])).items()
-        }
-    return dict(zip(shapes, found, strict=True))
 
 
 def _must_leave(room: Room, hold: Hold, out: Mapping[str, str]) -> str | None:

@@ -104,9 +104,7 @@ class Steering:
                 including=self._entitlement.nodes,
             )
         else:
-            return candidates.answered(
-                self._client.get_allocation_candidates(context, request)
-            )
+            return candidates.fetch(context, request)
         requests = [
             candidates.to_request(c) for options in found.values() for c in options
         ]

@@ -132,18 +132,25 @@ class TestLeavingService(UpkeepTestCase):
         self.service.placement.post(path, {"grace": 0}).ok()
         self.await_holds(claim, ("displaced", ""))
 
-    def test_a_shape_that_placement_rejects_does_not_stall_the_others(self):
+    def test_a_shape_that_placement_rejects_fits_nowhere_and_stalls_nothing(self):
         self.nodes("8:16384:100", "2:4096:100")
         self.add_provider("card", parent="node-1", CUSTOM_CARD=1)
         with self.only_on("node-1"):
             plain = self.book(self.p, shape(2, 4))
         specs = {"resources1:CUSTOM_CARD": "1", "trait1:CUSTOM_OLD": "forbidden"}
         self.admin.placement.put("/traits/CUSTOM_OLD").ok()
-        self.book(self.q, {"flavor": self.size(1, 1, specs)})
+        flavor = self.size(1, 1, specs)
+        odd = self.book(self.q, {"flavor": flavor})
         self.admin.placement.delete("/traits/CUSTOM_OLD").ok()
         self.update_service("node-1", status="disabled")
         self.await_holds(plain, ("available", "node-2"))
-        self.assertIn("Cannot place", self.log("scheduler"))
+        self.assert_counts(odd, displaced=1)
+
+        # Nor is it taken for an outage, which would have tenants try for ever.
+        self.update_service("node-1", status="enabled")
+        answer = self.ask(self.q, {"flavor": flavor})
+        self.assert_fields(answer, fits=False, transient=False)
+        self.assertIn("transient=false", self.refused(self.q, flavor))
 
 
 class TestOverbooked(UpkeepTestCase):
