@@ -181,10 +181,10 @@ class TestFollowing(MovesTestCase):
         device = {self.cloud.provider(self.node, VGPU=1): {"VGPU": 1}}
         storage = self.cloud.provider(DISK_GB=8)
         self.cloud.share(storage, self.node, self.other)
-        disk = {storage: {"DISK_GB": 3}}
-        claim = self.cloud.book("a", self.cpus(1) | device | {storage: {"DISK_GB": 6}})
-        self.consume(claim, self.cpus(1) | disk)
-        self.move(self.cpus(1) | disk, self.cpus(1, self.other) | disk)
+        small, large = ({storage: {"DISK_GB": size}} for size in (2, 6))
+        claim = self.cloud.book("a", self.cpus(1) | device | large)
+        self.consume(claim, self.cpus(1) | small)
+        self.move(self.cpus(1) | small, self.cpus(1, self.other) | large)
         self.assertEqual(["displaced"], self.states(claim))
 
     def test_a_displaced_hold_keeps_no_other_off_the_node_that_it_left(self):
