@@ -124,9 +124,9 @@ def _configure(path):
 def _cloud():
     from nova.scheduler import host_manager
 
-    from placeable_plugin.scheduler import snapshot
+    from placeable_plugin.scheduler.cloud import Cloud
 
-    return snapshot.Cloud(host_manager.HostManager())
+    return Cloud(host_manager.HostManager())
 
 
 _warm_cloud = functools.cache(_cloud)

@@ -12,7 +12,7 @@ from benchmark.cloud import SMALL, Cloud, flavor_id, timed
 from benchmark.workload import DISK, GB
 from placeable_plugin.core import ledger_calls, wire
 from placeable_plugin.core.shape import Flavor, Shape
-from placeable_plugin.scheduler import snapshot, upkeep
+from placeable_plugin.scheduler import cloud, upkeep
 
 ROOT = "/os-placeable"
 PROJECTS = 50
@@ -126,8 +126,8 @@ class PluginCloud(Cloud):
 
     def upkeep(self):
         """Return a function that times a pass, run in this process."""
-        cloud = snapshot.Cloud(host_manager.HostManager())
-        passes = upkeep.Upkeep(cloud)
+        kept = cloud.Cloud(host_manager.HostManager())
+        passes = upkeep.Upkeep(kept)
 
         def idle_pass():
             # A worker's own requests would have kept it up with the other calls.
