@@ -61,7 +61,13 @@ class HoldTestCase(plugin.PluginTestCase):
     def await_a_pass(self):
         """Wait until a whole pass of upkeep has run since now."""
         for _ in range(2):  # The second ends in a later pass than the first.
-            marker = self.book(self.q, {"cpus": 1, "memory": 1}, expires_in=1)
+            # It has no shapes, so it is booked even when no node has room.
+            marker = self.book(
+                self.admin,
+                project_id=self.q.project_id,
+                limits={"disk": 0},
+                expires_in=1,
+            )
             self.wait_for(
                 lambda m=marker: self.events(self.q, "ended", claim_id=m["id"])
             )

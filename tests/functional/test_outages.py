@@ -32,11 +32,7 @@ class TestOutages(test_upkeep.UpkeepTestCase):
         silent = "node-2", "node-3", "node-4"
         self.fall_silent(*silent)
         self.update_service("node-1", status="disabled")
-        # The second ends in a later pass than the first.
-        for count in 1, 2:
-            body = {"limits": {"disk": 0}, "project_id": self.q.project_id}
-            self.book(self.admin, expires_in=1, **body)
-            self.wait_for(lambda n=count: len(self.events(self.q, "ended")) == n)
+        self.await_a_pass()
         self.assert_holds(claim, ("available", "node-1"))
         for host in silent:
             self.sandbox.computes.start(host)

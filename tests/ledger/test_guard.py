@@ -31,6 +31,17 @@ class GuardTestCase(testtools.TestCase):
     def states(self, claim):
         return [hold.state for hold in self.cloud.show(claim).holds]
 
+    def book_spread(self):
+        """A claim with one spread hold on each node."""
+        return self.cloud.write_claim(
+            self.cloud.book("a").id,
+            "a",
+            shapes=[shape({"VCPU": 1}, count=2, spread=True)],
+            placed=[
+                calls.Placed(0, n, self.cpus(1, n)) for n in (self.node, self.other)
+            ],
+        ).claim
+
     def consume(self, claim, amounts):
         self.assert_done(self.cloud.put(self.server, "a", amounts, [claim.holds[0].id]))
 
@@ -146,14 +157,7 @@ class TestGuard(GuardTestCase):
         self.assertEqual(("available", self.other), (hold.state, hold.node))
 
     def test_a_spread_hold_does_not_follow_onto_its_siblings_node(self):
-        claim = self.cloud.write_claim(
-            self.cloud.book("a").id,
-            "a",
-            shapes=[shape({"VCPU": 1}, count=2, spread=True)],
-            placed=[
-                calls.Placed(0, n, self.cpus(1, n)) for n in (self.node, self.other)
-            ],
-        ).claim
+        claim = self.book_spread()
         self.consume(claim, self.cpus(1))
         self.move(self.cpus(1), self.cpus(1, self.other))
         self.assertEqual(claim.holds, self.cloud.show(claim).holds)

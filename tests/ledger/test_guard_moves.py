@@ -188,15 +188,7 @@ class TestFollowing(MovesTestCase):
         self.assertEqual(["displaced"], self.states(claim))
 
     def test_a_displaced_hold_keeps_no_other_off_the_node_that_it_left(self):
-        claim = self.cloud.write_claim(
-            self.cloud.book("a").id,
-            "a",
-            shapes=[shape({"VCPU": 1}, count=2, spread=True)],
-            placed=[
-                calls.Placed(0, node, self.cpus(1, node))
-                for node in (self.node, self.other)
-            ],
-        ).claim
+        claim = self.book_spread()
         move = calls.Move(claim.holds[1].id, self.other, "disabled", None)
         self.cloud.call(calls.Tend([move]))
         self.consume(claim, self.cpus(1))
