@@ -19,7 +19,7 @@ from placeable_plugin.sandbox.processes import (
     python,
     python_service,
 )
-from placeable_plugin.sandbox.site import ENDPOINTS, Site, numbered
+from placeable_plugin.sandbox.site import ENDPOINTS, Site
 
 SUPPORT_DATABASES = ("keystone", "glance")
 CELL0_UUID = str(uuid.UUID(int=0))
@@ -73,7 +73,7 @@ class Backend(abc.ABC):
             python_service(site, "glance", "glance"),
             *(
                 python_service(site, name, "placement", ["mariadb", "ledger-schema"])
-                for name in numbered("placement", site.settings.placements)
+                for name in site.settings.placement_workers
             ),
             *self.nova_programs(),
         ]

@@ -66,8 +66,8 @@ def _parser() -> argparse.ArgumentParser:
         action="extend",
         nargs="+",
         default=[],
-        metavar="SECTION.OPTION=VALUE",
-        help="override an option of nova.conf; may repeat",
+        metavar="[SERVICE/]SECTION.OPTION=VALUE",
+        help="override an option of nova.conf, for one service or for all; may repeat",
     )
     return parser
 

@@ -10,7 +10,15 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from placeable_plugin.sandbox import accounts, config, directory, ini, ports, templates
+from placeable_plugin.sandbox import (
+    accounts,
+    config,
+    directory,
+    ini,
+    overrides,
+    ports,
+    templates,
+)
 from placeable_plugin.sandbox import nodes as node_list
 from placeable_plugin.sandbox.backends import BACKENDS
 from placeable_plugin.sandbox.clients import Caller
@@ -51,7 +59,7 @@ class Sandbox:
         settings = settings or Settings()
         nodes = node_list.expand(nodes)
         node_list.check(nodes, settings.cells)
-        ini.parse_overrides(settings.options)
+        overrides.check(settings)
         templates.package_versions()
         with contextlib.ExitStack() as owned:
             numbers = {
@@ -207,7 +215,8 @@ class Sandbox:
 
     def _readers(self, files: set[str]) -> list[str]:
         """The services that have to restart for a change to these files."""
-        if files <= {"nova.conf", "api-paste.ini", "nova-api-uwsgi.ini"}:
+        own = [f"{name}.conf" for name in self.site.settings.nova_services]
+        if files <= {"nova.conf", "api-paste.ini", "nova-api-uwsgi.ini", *own}:
             return [program.name for program in self.backend.nova_programs() if files]
         return self.processes.running()
 

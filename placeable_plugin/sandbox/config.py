@@ -9,9 +9,9 @@ import sys
 
 import yaml
 
-from placeable_plugin.sandbox import accounts, ini
+from placeable_plugin.sandbox import accounts, ini, overrides
 from placeable_plugin.sandbox.backend import Backend
-from placeable_plugin.sandbox.site import HOST, PCI_DEVICE, Site, cell_database
+from placeable_plugin.sandbox.site import HOST, PCI_DEVICE, Site, cell_database, kind_of
 
 CLOUDS = ("admin", "tenant-a", "tenant-b")
 TOKEN_LIFETIME = 30 * 24 * 3600
@@ -48,6 +48,7 @@ def _files(backend: Backend) -> dict[str, str]:
         "placement-uwsgi.ini": _wsgi(placement),
         "nova.conf": _nova(backend),
         "nova-api-uwsgi.ini": _wsgi("nova.wsgi.osapi_compute"),
+        **_own_files(backend),
     }
     paste = _shipped("nova", "api-paste.ini")
     if not stock:
@@ -59,6 +60,19 @@ def _files(backend: Backend) -> dict[str, str]:
         "glance-api-paste.ini": _shipped("glance", "glance-api-paste.ini"),
         **backend.files(),
     }
+
+
+def _own_files(backend: Backend) -> dict[str, ini.Sections]:
+    """What single processes read after the files that they share."""
+    settings = backend.site.settings
+    files = {}
+    for name in (*settings.nova_services, *settings.placement_workers):
+        sections = overrides.own(settings, name)
+        if "uwsgi" in sections:
+            files[f"{name}-uwsgi.ini"] = {"uwsgi": sections.pop("uwsgi")}
+        if name in settings.nova_services and kind_of(name) not in backend.aliases:
+            files[f"{name}.conf"] = sections
+    return files
 
 
 def clouds_yaml(site: Site) -> str:
@@ -201,7 +215,7 @@ def _nova(backend: Backend) -> ini.Sections:
     }
     if not site.settings.stock:
         sections["placeable"] = {"max_held_percent": 100}
-    sections = ini.merge(sections, ini.parse_overrides(site.settings.options))
+    sections = ini.merge(sections, overrides.shared(site.settings))
     _add_filters(sections.setdefault("filter_scheduler", {}), site.settings.stock)
     return sections
 

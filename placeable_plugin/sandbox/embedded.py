@@ -3,7 +3,7 @@
 import pathlib
 import shutil
 
-from placeable_plugin.sandbox import templates
+from placeable_plugin.sandbox import overrides, templates
 from placeable_plugin.sandbox.backend import Backend, sqlite_url
 from placeable_plugin.sandbox.errors import SandboxError
 from placeable_plugin.sandbox.processes import (
@@ -21,6 +21,12 @@ class Embedded(Backend):
     def check(self) -> None:
         if self.site.settings.apis > 1 or self.site.settings.schedulers > 1:
             raise SandboxError("several APIs or schedulers need the servers backend")
+        for name in self.site.settings.nova_services:
+            if overrides.own(self.site.settings, name):
+                raise SandboxError(
+                    f"an option for {name} alone needs the servers backend: "
+                    "the embedded one runs all of Nova in one process"
+                )
 
     def transport_url(self) -> str:
         return "fake:/"

@@ -14,7 +14,7 @@ from placeable_plugin.sandbox.errors import SandboxError
 from placeable_plugin.sandbox.mariadb import MariaDB
 from placeable_plugin.sandbox.processes import Processes, Program
 from placeable_plugin.sandbox.servers import Servers
-from placeable_plugin.sandbox.site import HOST, Site, numbered
+from placeable_plugin.sandbox.site import HOST, Site
 
 PROVIDER = pathlib.Path("/usr/lib/galera/libgalera_smm.so")
 MEMBERS = ("mariadb", "mariadb-2", "mariadb-3")
@@ -66,7 +66,7 @@ class Galera(Servers):
         processes.start(self._cluster())
 
     def programs(self) -> list[Program]:
-        workers = numbered("placement", self.site.settings.placements)
+        workers = self.site.settings.placement_workers
         env = {
             worker: {"OS_PLACEMENT_DATABASE__CONNECTION": member.url("placement")}
             for worker, member in zip(workers, itertools.cycle(self.members))

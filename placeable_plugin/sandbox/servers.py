@@ -65,7 +65,7 @@ class Servers(Backend):
     def nova_programs(self) -> list[Program]:
         site = self.site
         needs = ["mariadb", "rabbitmq", "keystone"]
-        needs += numbered("placement", site.settings.placements)
+        needs += site.settings.placement_workers
         return [
             *(
                 python_service(site, name, "api", ["mariadb"])
@@ -86,7 +86,7 @@ class Servers(Backend):
         script = pathlib.Path(sysconfig.get_path("scripts"), f"nova-{topic}")
         return Program(
             host,
-            [str(script), "--config-file", str(self.site.etc / "nova.conf")],
+            [str(script), *(f"--config-file={f}" for f in self.site.nova_files(host))],
             lambda: self.broker.has_consumer(f"{topic}.{host}"),
             needs,
             env={"OS_DEFAULT__HOST": host},

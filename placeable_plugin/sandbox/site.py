@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pathlib
+import re
 from collections.abc import Sequence
 
 from placeable_plugin.sandbox.errors import SandboxError
@@ -26,7 +27,7 @@ UNREACHABLE_SUFFIX = ".unreachable"
 class Settings:
     backend: str = "embedded"
     stock: bool = False
-    # Each is ``section.option=value``, for nova.conf.
+    # Each is ``[service/]section.option=value``, as for ``--set``.
     options: Sequence[str] = ()
     cells: int = 1
     # Numbers of processes. More than one needs a backend with a message broker.
@@ -49,6 +50,15 @@ class Settings:
     def scheduler_hosts(self) -> list[str]:
         return numbered("scheduler", self.schedulers)
 
+    @property
+    def placement_workers(self) -> list[str]:
+        return numbered("placement", self.placements)
+
+    @property
+    def nova_services(self) -> list[str]:
+        apis = numbered("api", self.apis)
+        return [*apis, "conductor", *self.scheduler_hosts, "computes"]
+
 
 def cell_database(cell: int) -> str:
     return f"nova_cell{cell}"
@@ -56,6 +66,11 @@ def cell_database(cell: int) -> str:
 
 def numbered(name: str, count: int) -> list[str]:
     return [f"{name}-{number}" for number in range(1, count + 1)]
+
+
+def kind_of(service: str) -> str:
+    """A service's name without its number."""
+    return re.sub(r"-\d+$", "", service)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,6 +122,10 @@ class Site:
     @property
     def nodes_json(self) -> pathlib.Path:
         return self.data / "nodes.json"
+
+    def nova_files(self, service: str) -> list[pathlib.Path]:
+        """The files that one of Nova's services reads. Later ones take precedence."""
+        return [self.etc / "nova.conf", self.etc / f"{service}.conf"]
 
     def url(self, service: str) -> str:
         return f"http://{HOST}:{self.ports[service]}{ENDPOINTS.get(service, '')}"

@@ -23,6 +23,20 @@ Which cloud
     of about 8 s (embedded) or 20 s (servers), so share ``options`` where you can.
     ``servers`` tests run only with ``PLACEABLE_TEST_SERVERS=1``.
 
+    An option with a prefix is for one service: ``api``, ``scheduler``,
+    ``conductor``, ``computes``, or one of several. It is taken literally, so the
+    second line makes a scheduler without the plugin, and the third such a Placement
+    worker::
+
+        "api/quota.instances=2"
+        "scheduler-2/filter_scheduler.enabled_filters=ComputeFilter"
+        "placement-2/uwsgi.module=placement.wsgi.api:application"
+
+    Nova's go to a file such as ``scheduler-2.conf``, which is read after
+    ``nova.conf``, so an option that may repeat, such as ``pci.alias``, adds to the
+    shared values. They need a backend other than ``embedded``. Placement's workers
+    share a port and a connection stays with one, so stop the others to reach one.
+
 Nodes
     Begin each test with ``self.nodes(...)``, which empties the cloud and the
     ledger, and undoes all that is described below. It takes texts as ``--nodes``

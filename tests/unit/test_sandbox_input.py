@@ -5,9 +5,10 @@ import pathlib
 import fixtures
 import testtools
 
-from placeable_plugin.sandbox import ini, nodes, nodes_file
+from placeable_plugin.sandbox import ini, nodes, nodes_file, overrides
 from placeable_plugin.sandbox.errors import SandboxError
 from placeable_plugin.sandbox.nodes import Node, Resident
+from placeable_plugin.sandbox.site import Settings
 
 HEADER = "name,cpus,memory,disk\n"
 
@@ -86,3 +87,23 @@ class TestArguments(testtools.TestCase):
         for text in ("debug=true", "DEFAULT.debug", "a.b=c\n[d]"):
             error = self.assertRaises(SandboxError, ini.parse_overrides, [text])
             self.assertIn("SECTION.OPTION=VALUE", str(error))
+
+    def test_an_option_with_a_prefix_is_for_that_service_alone(self):
+        options = ("a.b=x/y", "scheduler/a.c=1", "scheduler/a.c=2", "scheduler-2/a.c=3")
+        settings = Settings("servers", options=options, schedulers=2)
+        self.assertEqual({"a": {"b": ["x/y"]}}, overrides.shared(settings))
+        self.assertEqual(
+            [{}, {}, {"a": {"c": ["1", "2"]}}, {"a": {"c": ["3"]}}, {}],
+            [overrides.own(settings, name) for name in settings.nova_services],
+        )
+
+    def test_an_option_that_nothing_would_read_is_an_error(self):
+        for text, message in (
+            ("scheduler-2/a.b=c", "there is no service scheduler-2, only api, api-1,"),
+            ("placement/a.b=c", "Placement takes only uwsgi.module"),
+            ("uwsgi.module=a:b", "put api/ or placement/ before it"),
+            ("api/debug=true", "SECTION.OPTION=VALUE"),
+        ):
+            settings = Settings("servers", options=[text])
+            error = self.assertRaises(SandboxError, overrides.check, settings)
+            self.assertIn(message, str(error))

@@ -47,7 +47,7 @@ def main() -> None:
     # Start-up makes millions of objects that live for ever, and no garbage.
     gc.disable()
     try:
-        roles.ROLES[role](site)
+        roles.ROLES[role](site, args[0])
     except BaseException:
         # A plain exit would wait for the threads that have already started.
         traceback.print_exc()

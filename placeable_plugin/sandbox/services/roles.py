@@ -1,5 +1,6 @@
-"""What each long-running process starts."""
+"""What each long-running process starts, given the site and its own name."""
 
+import os
 import pkgutil
 import sys
 import threading
@@ -31,8 +32,10 @@ def _serve(site: Site, service: str, application: Any) -> None:
     threading.Thread(target=server.serve, daemon=True).start()
 
 
-def _configured_application(site: Site, file: str) -> Any:
-    return pkgutil.resolve_name(ini.read(site.etc / file)["uwsgi"]["module"][-1])
+def _configured_application(site: Site, name: str, shared: str) -> Any:
+    own = site.etc / f"{name}-uwsgi.ini"
+    sections = ini.read(own if own.exists() else site.etc / shared)
+    return pkgutil.resolve_name(sections["uwsgi"]["module"][-1])
 
 
 def _wait_for(site: Site, *services: str) -> None:
@@ -40,29 +43,32 @@ def _wait_for(site: Site, *services: str) -> None:
         time.sleep(0.05)
 
 
-def keystone(site: Site) -> None:
+def keystone(site: Site, name: str) -> None:
     _serve(site, "identity", pkgutil.resolve_name("keystone.wsgi.api:application"))
 
 
-def glance(site: Site) -> None:
+def glance(site: Site, name: str) -> None:
     _serve(site, "network", network.application)
     _serve(site, "image", pkgutil.resolve_name("glance.wsgi.api:application"))
 
 
-def placement(site: Site) -> None:
-    _serve(site, "placement", _configured_application(site, "placement-uwsgi.ini"))
+def placement(site: Site, name: str) -> None:
+    application = _configured_application(site, name, "placement-uwsgi.ini")
+    _serve(site, "placement", application)
 
 
-def api(site: Site) -> None:
-    _serve(site, "compute", _configured_application(site, "nova-api-uwsgi.ini"))
+def api(site: Site, name: str) -> None:
+    files = ["api-paste.ini", *(path.name for path in site.nova_files(name))]
+    os.environ["OS_NOVA_CONFIG_FILES"] = ";".join(files)
+    _serve(site, "compute", _configured_application(site, name, "nova-api-uwsgi.ini"))
 
 
-def computes(site: Site) -> None:
+def computes(site: Site, name: str) -> None:
     from nova import config, objects
     from oslo_log import log
 
     objects.register_all()
-    config.parse_args(["nova-compute"], [str(site.etc / "nova.conf")])
+    config.parse_args(["nova-compute"], list(map(str, site.nova_files(name))))
     log.setup(config.CONF, "nova")
 
     from placeable_plugin.sandbox.services import controls
@@ -70,12 +76,12 @@ def computes(site: Site) -> None:
     controls.serve(site)
 
 
-def nova(site: Site) -> None:
+def nova(site: Site, name: str) -> None:
     """All of Nova, with its messages passed in memory."""
     from placeable_plugin.sandbox.services import transport
 
     transport.install()
-    application = _configured_application(site, "nova-api-uwsgi.ini")
+    application = _configured_application(site, name, "nova-api-uwsgi.ini")
 
     from nova import service
 
@@ -89,6 +95,6 @@ def nova(site: Site) -> None:
     _serve(site, "compute", application)
 
 
-ROLES: dict[str, Callable[[Site], None]] = {
+ROLES: dict[str, Callable[[Site, str], None]] = {
     role.__name__: role for role in (keystone, glance, placement, api, computes, nova)
 }
