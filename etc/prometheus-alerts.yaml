@@ -10,6 +10,32 @@ groups:
         annotations:
           summary: The API, the schedulers, the ledger or a cell does not answer.
           description: Run placeable-status upgrade check, and check the scraper's token.
+      - alert: PlaceableSchedulerWithoutPlugin
+        expr: placeable_scheduler_without_plugin == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The scheduler on {{ $labels.host }} runs without Placeable.
+          description: Its creates take no hold. Enable PlaceableFilter there, and restart it.
+      - alert: PlaceablePlacementWithoutPlugin
+        # Each scrape tries a few workers, so look back over several.
+        expr: max_over_time(placeable_placement_without_plugin[15m]) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: A Placement worker runs without the guard.
+          description: Run placeable-status upgrade check, which says how to find it.
+      - alert: PlaceableFaults
+        expr: increase(placeable_faults_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.part }} has met a fault of configuration or of Placeable.
+          description: Search its log for "Placeable could not".
+      - alert: PlaceableQuotaUnchecked
+        expr: min_over_time(placeable_quota_unchecked_projects[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Upkeep does not check the quota of {{ $value }} projects.
+          description: Give the schedulers the API's [quota] and [oslo_limit] settings.
       - alert: PlaceableUpkeepStalled
         expr: placeable_upkeep_lag_seconds > 300
         for: 5m

@@ -71,7 +71,9 @@ class Catalogue:
             found = []
         except (
             exception.GlanceConnectionFailed,
-            auth_exc.ClientException,
+            auth_exc.ConnectionError,
+            auth_exc.DiscoveryFailure,
+            auth_exc.HttpServerError,
             glance_exc.HTTPException,
         ) as exc:
             raise errors.unavailable("The image service") from exc

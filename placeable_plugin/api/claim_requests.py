@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime
-import uuid
 from typing import Any
 
 from oslo_utils import timeutils
@@ -10,7 +9,7 @@ from oslo_utils import timeutils
 from placeable_plugin.api import policy, validation
 from placeable_plugin.api.drain import Drain
 from placeable_plugin.api.shapes import Resolver
-from placeable_plugin.compute import cells, ledger
+from placeable_plugin.compute import cells, ledger, quota
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import change, errors
 from placeable_plugin.core.claim import Claim, digest
@@ -23,8 +22,6 @@ _NOT_IN_A_DRAIN = ("shapes", "limits", "match")
 
 def repeated(context: Any, body: dict[str, Any]) -> Claim | None:
     """The claim that this very request has booked, whatever became of its flavors."""
-    if "id" not in body:
-        return None
     same = ListClaims(
         policy.project(context, body.get("project_id")),
         body["id"],
@@ -39,7 +36,7 @@ def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
     if not body.keys() & _EXPIRY:
         raise errors.invalid("Invalid claim: give expires_in or expires_at.")
     write = dataclasses.replace(
-        _fields(context, body.get("id") or str(uuid.uuid4()), project_id, body),
+        _fields(context, body["id"], project_id, body),
         fingerprint=_fingerprint(body),
         user_id=context.user_id,
     )
@@ -107,6 +104,7 @@ def _fields(
         limits=limits,
         expires_in=expires_in,
         expires_at=expires_at,
+        quota_settings=quota.settings(),
     )
 
 

@@ -103,7 +103,7 @@ def _shape(
     except _MALFORMED:
         return None
     except errors.Error as error:
-        if error.transient:
+        if error.code >= 500:
             raise
         return None
     return dataclasses.replace(shape, affinity=read.affinity, hints=as_text)

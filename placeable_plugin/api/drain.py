@@ -1,5 +1,6 @@
 """The shapes of everything that would have to leave a host."""
 
+import collections
 import dataclasses
 from typing import Any
 
@@ -47,8 +48,8 @@ class Drain:
                 shapes.append(dataclasses.replace(shape, declared=declared))
         return sorted(shapes, key=lambda shape: str(shape.drains))
 
-    def holds(self) -> list[Shape]:
-        """Its available holds, which upkeep will move once it is disabled."""
+    def holds(self) -> list[tuple[Shape, list[str]]]:
+        """The shapes and ids of its available holds, which upkeep will have to move."""
         with nova_context.target_cell(self._context, self._cell) as cell:
             try:
                 nodes = [
@@ -58,11 +59,16 @@ class Drain:
             except exception.ComputeHostNotFound:
                 return []
         claims = ledger.call(self._context, ledger_calls.FindHolds(nodes))
-        return [
-            dataclasses.replace(
-                item.shape,
-                count=1,
-                exclude_hosts=(*item.shape.exclude_hosts, self.host),
-            )
-            for item in booked(claims, "available")
-        ]
+        found = []
+        for claim in claims:
+            by_entry = collections.defaultdict(list)
+            for hold, _ in booked([claim], "available"):
+                by_entry[hold.entry].append(hold.id)
+            for entry, ids in by_entry.items():
+                shape = claim.shapes[entry]
+                elsewhere = (*shape.exclude_hosts, self.host)
+                moved = dataclasses.replace(
+                    shape, count=len(ids), exclude_hosts=elsewhere
+                )
+                found.append((moved, ids))
+        return found

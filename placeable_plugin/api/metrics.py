@@ -5,19 +5,28 @@ exception is each scheduler worker's governor, whose samples carry its name.
 """
 
 import collections
+import typing
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import prometheus_client
 from prometheus_client import core as prometheus
 from prometheus_client import registry
 
 from placeable_plugin.api import report_views
+from placeable_plugin.core import errors
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.shape import Flavor
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 Metrics = Iterator[prometheus.Metric]
+
+
+class WithoutPlugin(NamedTuple):
+    #: By host.
+    schedulers: list[str]
+    a_placement_worker: bool
 
 
 class _Collected(registry.Collector):
@@ -32,8 +41,10 @@ def render(
     survey: calls.Survey,
     census: calls.Census,
     headroom: list[tuple[Flavor, calls.Headroom]],
+    lacking: WithoutPlugin,
 ) -> bytes:
     metrics = [*_nodes(survey), *_ledger(census), *_flavors(headroom), *_worker(survey)]
+    metrics += _installation(survey, census, lacking)
     return prometheus_client.generate_latest(_Collected(metrics))
 
 
@@ -132,6 +143,38 @@ def _ledger(census: calls.Census) -> Metrics:
         "",
         [[census.suspended_until is not None]],
     )
+
+
+def _installation(
+    survey: calls.Survey, census: calls.Census, lacking: WithoutPlugin
+) -> Metrics:
+    yield _gauge(
+        "scheduler_without_plugin",
+        "1 for each host whose scheduler runs without Placeable.",
+        "host",
+        ((host, 1) for host in lacking.schedulers),
+    )
+    yield _gauge(
+        "placement_without_plugin",
+        "1 if this scrape met a Placement worker that runs without Placeable.",
+        "",
+        [[lacking.a_placement_worker]],
+    )
+    yield _gauge(
+        "quota_unchecked_projects",
+        "Projects whose claims were written under other quota settings than the "
+        "scheduler's.",
+        "",
+        [[sum(theirs != survey.quota_settings for theirs in census.quota_settings)]],
+    )
+    faults = prometheus.CounterMetricFamily(
+        "placeable_faults",
+        "Faults of the configuration or of Placeable, each of which is in a log.",
+        labels=["part"],
+    )
+    for part in typing.get_args(errors.Part):
+        faults.add_metric([part], census.faults.get(part, 0))
+    yield faults
 
 
 def _flavors(headroom: list[tuple[Flavor, calls.Headroom]]) -> Metrics:

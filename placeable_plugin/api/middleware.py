@@ -8,13 +8,14 @@ import routes
 import webob
 import webob.dec
 import webob.exc
-from oslo_db import exception as db_exc
+from nova import context as nova_context
 from oslo_log import log as logging
+from oslo_middleware import request_id
 from stevedore import named
 
 from placeable_plugin.api import creates, http, policy
 from placeable_plugin.api.extension import Extension, Route
-from placeable_plugin.compute import ledger, scheduler
+from placeable_plugin.compute import faults, ledger, scheduler
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors, ledger_calls, scheduler_calls
 
@@ -55,25 +56,23 @@ class Placeable:
         # Not path_info, which raises on bytes that are not UTF-8.
         path = request.environ.get("PATH_INFO", "")
         ours = _OURS.fullmatch(path)
-        if "nova.context" not in request.environ:
+        if (context := request.environ.get("nova.context")) is None:
             # Nova's own API must keep working while the operator mends this.
-            return http.error(_misplaced()) if ours else self.application
+            return http.error(_misplaced(request)) if ours else self.application
         try:
             if ours:
                 return self._serve(request, ours["project"], ours["path"] or "/")
             if request.method == "POST" and _SERVERS.fullmatch(path):
-                creates.check(request, request.environ["nova.context"])
-        except errors.Error as error:
-            return http.error(error)
+                creates.check(request, context)
         except UnicodeDecodeError:
             return http.error(errors.invalid("The URL is not UTF-8."))
         except webob.exc.HTTPRequestEntityTooLarge:
             return http.error(
                 errors.Error(413, "too_large", "The request's body is too large.")
             )
-        except db_exc.DBError:
-            LOG.exception("Nova's database failed")
-            return http.error(errors.unavailable("Nova's database"))
+        except Exception as exc:
+            job = f"answer {request.method} {path[:200]!r}"
+            return http.error(faults.as_error(context, "api", job, exc))
         return self.application
 
     def _serve(
@@ -103,7 +102,8 @@ class Placeable:
             if capabilities:
                 # So that no client takes an outage for a cloud without the feature.
                 ledger.call(context, ledger_calls.Ping())
-                scheduler.call(context, scheduler_calls.Ping(), quick=True)
+                silence = CONF.placeable.scheduler_timeout
+                scheduler.call(context, scheduler_calls.Ping(), timeout=silence)
         except errors.Error as error:
             # Claims can still be read, renewed and deleted without a scheduler.
             error.fields["capabilities"] = capabilities
@@ -116,10 +116,16 @@ class Placeable:
         )
 
 
-def _misplaced() -> errors.Error:
+def _misplaced(request: webob.Request) -> errors.Error:
     message = "The placeable filter must come after keystonecontext in api-paste.ini."
     LOG.error(message)
-    return errors.Error(503, "misconfigured", message)
+    context = nova_context.get_admin_context()
+    context.request_id = request.environ.get(
+        request_id.ENV_REQUEST_ID, context.request_id
+    )
+    error = faults.count(context, "api")
+    error.message = message
+    return error
 
 
 def _load(names: list[str]) -> list[type[Extension]]:

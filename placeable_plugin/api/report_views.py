@@ -7,9 +7,7 @@ from typing import Any
 
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core import resources, views
-from placeable_plugin.core.ledger_calls import Floors
-
-_IN_DIMENSIONS = {name for names in resources.DIMENSIONS.values() for name in names}
+from placeable_plugin.core.floors import Floors
 
 
 def resources_view(
@@ -85,6 +83,8 @@ def _room(room: calls.RoomByClass) -> dict[str, Any]:
         parts = (room[name] for name in classes if name in room)
         view[dimension] = figures(*map(sum, zip(*parts, strict=True)))
     view["other"] = {
-        name: figures(*one) for name, one in room.items() if name not in _IN_DIMENSIONS
+        name: figures(*one)
+        for name, one in room.items()
+        if name not in resources.IN_DIMENSIONS
     }
     return view

@@ -123,6 +123,7 @@ class Resolver:
         )
 
     def _sized(self, shape: Shape) -> Shape:
+        shape = specs.with_devices(shape)
         return dataclasses.replace(
             shape, size=specs.size_of(specs.build(self._context, shape))
         )

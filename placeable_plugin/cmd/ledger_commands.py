@@ -10,7 +10,7 @@ from stevedore import driver
 
 from placeable_plugin.core import errors, ledger_calls
 from placeable_plugin.ledger import audit as auditing
-from placeable_plugin.ledger import claims, offline, suspension
+from placeable_plugin.ledger import claims, connections, offline, suspension
 
 #: As in ``nova-manage placement audit``.
 FOUND_FAULTS = 3
@@ -23,11 +23,12 @@ class Failed(Exception):
 def run(config: cfg.ConfigOpts, argv: Sequence[str] | None) -> int:
     try:
         context = offline.connect(config, argv, prog="placeable-manage")
+        connections.configure(offline.engine())
         command = _COMMANDS[config.command.run]
         if command not in (db_sync, db_version) and schema_is_behind():
             raise Failed("the ledger's schema is behind. Run 'db sync' first.")
         return command(context, config.command) or 0
-    except (cfg.Error, db_exc.DBError) as exc:
+    except (cfg.Error, db_exc.DBError, errors.Error) as exc:
         raise Failed(exc) from exc
 
 

@@ -1,30 +1,28 @@
 """The checks that need Nova. They ask the running services, as its service user."""
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 from keystoneauth1 import exceptions as auth_exc
-from nova import exception, objects
+from nova import context as nova_context
+from nova import exception, objects, rpc
 from nova import utils as nova_utils
 from nova.scheduler import filters
 from oslo_upgradecheck.upgradecheck import Code, Result
 
+from placeable_plugin.compute import placement, private, scheduler
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import ledger_calls
 
 objects.register_all()
-# It raises UnsupportedHost if this Nova lacks a name that the hooks use.
-importlib.import_module("placeable_plugin.compute.private")
 
 _NOVAS_FILTERS = "nova.scheduler.filters.all_filters"
 _OUR_FILTERS = "placeable_plugin.scheduler.loader.all_filters"
 _OUR_FILTER = "PlaceableFilter"
 #: Load balancers and the broker spread these over each service's workers.
-_PINGS = 12
+_PINGS = 24
 _LEDGER_ADVICE = {
     403: "Placement refuses Nova's user. Give the user in [placement] the service "
-    "role.",
+    "or admin role.",
     404: "A Placement worker runs without the guard. Have every worker serve "
     "placeable_plugin.ledger.wsgi, and restart it.",
 }
@@ -41,31 +39,59 @@ def load(files: list[str]) -> list[tuple[str, Callable[[], Result]]]:
 
 
 def _placement_hook() -> Result:
-    path = ledger_calls.PATH + ledger_calls.Ping.call_name
     try:
-        placement = nova_utils.get_ksa_adapter("placement")
-        for _ in range(_PINGS):
-            if (status := placement.post(path, json={}).status_code) != 200:
-                other = (
-                    f"The ledger answers {status}. Run 'placeable-manage db sync', "
-                    "and read Placement's log."
-                )
-                return Result(Code.FAILURE, _LEDGER_ADVICE.get(status, other))
+        answers = placement.probe(nova_utils.get_ksa_adapter("placement"), _PINGS)
     except auth_exc.ClientException as exc:
         return Result(Code.FAILURE, f"Placement cannot be reached: {exc}")
-    return Result(Code.SUCCESS)
+    if not (failed := [answer for answer in answers if answer.status_code != 200]):
+        return Result(Code.SUCCESS)
+    status = failed[0].status_code
+    advice = _LEDGER_ADVICE.get(
+        status, f"The ledger answers {status}. Run 'placeable-manage db sync'."
+    )
+    return Result(
+        Code.FAILURE,
+        f"{advice} {len(failed)} of {_PINGS} requests failed. The worker is the one "
+        f"whose log has {failed[0].headers.get('x-openstack-request-id')}.",
+    )
 
 
 def _scheduler_hook() -> Result:
+    """Ask every running scheduler, and read this file if it is a scheduler's."""
+    try:
+        rpc.init(CONF)
+        private.connect_databases()
+        running = scheduler.probe(nova_context.get_admin_context())
+    except Exception as exc:
+        said = f"The running schedulers could not be asked: {exc}"
+        return _failure(_filter_advice()) or Result(Code.WARNING, said)
+    advice = []
+    if lacking := [host for host, has_plugin in running.items() if not has_plugin]:
+        advice.append(
+            f"The scheduler on {', '.join(lacking)} runs without Placeable. Enable "
+            f"{_OUR_FILTER} in its nova.conf, and restart it."
+        )
+    sources = (
+        CONF.get_location(name, "filter_scheduler")
+        for name in ("available_filters", "enabled_filters")
+    )
+    if not running or any(one and one.location.is_user_controlled for one in sources):
+        advice += _filter_advice()
+    return _failure(advice) or Result(Code.SUCCESS)
+
+
+def _failure(advice: list[str]) -> Result | None:
+    return Result(Code.FAILURE, " ".join(advice)) if advice else None
+
+
+def _filter_advice() -> list[str]:
     options = CONF.filter_scheduler
     try:
         classes = filters.HostFilterHandler().get_matching_classes(
             options.available_filters
         )
     except (ImportError, exception.ClassNotFound) as exc:
-        return Result(
-            Code.FAILURE, f"Correct [filter_scheduler] available_filters: {exc}"
-        )
+        return [f"Correct [filter_scheduler] available_filters: {exc}"]
     available = {one.__name__ for one in classes}
     advice = []
     if lost := sorted(set(options.enabled_filters) - available - {_OUR_FILTER}):
@@ -77,14 +103,16 @@ def _scheduler_hook() -> Result:
         advice.append(f"Add {_OUR_FILTERS} to [filter_scheduler] available_filters.")
     if _OUR_FILTER not in options.enabled_filters:
         advice.append(f"Add {_OUR_FILTER} to [filter_scheduler] enabled_filters.")
-    return Result(Code.FAILURE, " ".join(advice)) if advice else Result(Code.SUCCESS)
+    return advice
 
 
 def _api_hook() -> Result:
     try:
         session, url = _capabilities_route()
         for _ in range(_PINGS):
-            if (answer := session.get(url, raise_exc=False)).status_code != 200:
+            headers = dict(placement.THEN_HANG_UP)
+            answer = session.get(url, headers=headers, raise_exc=False)
+            if answer.status_code != 200:
                 return _explain(answer)
     except auth_exc.ClientException as exc:
         return Result(Code.FAILURE, f"The compute API cannot be reached: {exc}")

@@ -1,14 +1,18 @@
 """Reads of Nova's cells that take one query each, however many rows they cover."""
 
+import datetime
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 from nova import context as nova_context
+from nova import objects
 from nova.compute import vm_states
+from oslo_db import exception as db_exc
+from oslo_utils import timeutils
 
-from placeable_plugin.compute import private
+from placeable_plugin.compute import disabled_cells, private
 from placeable_plugin.core import errors
 
 _nodes, _services = private.compute_nodes, private.services
@@ -66,16 +70,23 @@ class Server(NamedTuple):
     deleted: int
 
 
+def is_outage(exc: BaseException) -> bool:
+    """Whether one of Nova's databases did not answer, or could not be connected to."""
+    connecting = isinstance(exc, sa.exc.OperationalError) and not exc.statement
+    lost = db_exc.DBConnectionError, db_exc.DBDeadlock, sa.exc.TimeoutError
+    return connecting or isinstance(exc, lost)
+
+
 def gather(
     context: Any, cells: Iterable[Any] | None, read: Callable[[Any], Any]
 ) -> Gathered:
     """:param cells: None for all of them"""
     if cells is None:
-        results = nova_context.scatter_gather_all_cells(context, read)
-    else:
-        results = nova_context.scatter_gather_cells(
-            context, cells, nova_context.CELL_TIMEOUT, read
-        )
+        # Not Nova's cached list, which does not learn that a cell was disabled.
+        cells = objects.CellMappingList.get_all(context)
+    results = disabled_cells.scatter_gather(
+        context, cells, nova_context.CELL_TIMEOUT, read
+    )
     good = {
         cell: result
         for cell, result in results.items()
@@ -115,10 +126,13 @@ def hosts_of(context: Any, uuids: Collection[str]) -> dict[str, tuple[str, bool]
     query = sa.select(_nodes.c.uuid, _nodes.c.host, _nodes.c.deleted).where(
         _nodes.c.uuid.in_(uuids)
     )
-    return {
-        uuid: (host, bool(gone))
-        for uuid, host, gone in select(context, None, query).rows()
-    }
+    found: dict[str, tuple[str, bool]] = {}
+    cells = [c for c in objects.CellMappingList.get_all(context) if not c.is_cell0()]
+    for disabled in (False, True):
+        if len(found) < len(uuids):
+            rows = select(context, [c for c in cells if c.disabled == disabled], query)
+            found |= {uuid: (host, bool(gone)) for uuid, host, gone in rows.rows()}
+    return found
 
 
 def enabled_hosts(context: Any) -> Gathered:
@@ -126,6 +140,18 @@ def enabled_hosts(context: Any) -> Gathered:
         _COMPUTE_SERVICE, _services.c.disabled == sa.false()
     )
     return select(context, None, query)
+
+
+def scheduler_hosts(context: Any, heard_within: int | None) -> set[str]:
+    """The hosts on which a nova-scheduler is registered."""
+    query = sa.select(_services.c.host).where(
+        _services.c.binary == "nova-scheduler", _services.c.deleted == 0
+    )
+    if heard_within:
+        heard = sa.func.coalesce(_services.c.last_seen_up, _services.c.created_at)
+        since = timeutils.utcnow() - datetime.timedelta(seconds=heard_within)
+        query = query.where(heard > since)
+    return {host for (host,) in select(context, None, query).rows()}
 
 
 def residents(

@@ -5,15 +5,19 @@ import functools
 from collections.abc import Callable, Container, Iterable
 from typing import Any, Protocol
 
+from placeable_plugin.conf import CONF
 from placeable_plugin.core import requirements
 
 requirements.check(
     "Nova",
     "nova.compute.api:API._validate_flavor_image_nostatus",
+    "nova.db.api.api:configure",
     "nova.db.main.api:get_context_manager",
     "nova.db.main.models:ComputeNode.__table__",
     "nova.limit.placement:_get_enforcer",
+    "nova.scheduler.client.report:SchedulerReportClient._create_client",
     "nova.scheduler.client.report:SAME_SUBTREE_VERSION",
+    "nova.scheduler.host_manager:HostManager._get_instance_info",
     "nova.scheduler.manager:SchedulerManager._get_all_host_states",
     "nova.scheduler.manager:SchedulerManager._get_sorted_hosts",
     "nova.scheduler.manager:SchedulerManager.placement_client.fget",
@@ -24,6 +28,7 @@ requirements.check(
 import oslo_messaging as messaging
 from nova import exception
 from nova.compute import api as compute_api
+from nova.db.api import api as api_db
 from nova.db.main import api as db
 from nova.db.main import models
 from nova.limit import placement as unified_limits
@@ -47,6 +52,26 @@ _select_destinations = _Manager.select_destinations
 
 def cell_session(cell_context: Any) -> contextlib.AbstractContextManager[Any]:
     return db.get_context_manager(cell_context).reader.using(cell_context)
+
+
+def connect_databases() -> None:
+    """For a command, which Nova's own start-up has not run in."""
+    db.configure(CONF)
+    api_db.configure(CONF)
+
+
+def placement_adapter() -> Any:
+    """What Nova's Placement client sends with. It takes headers and a time-out."""
+    return report.report_client_singleton()._client
+
+
+def reported_servers(host_manager: Any, host: str) -> dict[str, Any] | None:
+    """A worker's own record of a host's servers, if Nova would use it.
+
+    This is the first half of ``HostManager._get_instance_info``.
+    """
+    record = host_manager._instance_info.get(host)
+    return record["instances"] if record and record.get("updated") else None
 
 
 class Steering(Protocol):

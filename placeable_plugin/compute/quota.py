@@ -10,10 +10,31 @@ from openstack import exceptions as sdk_exc
 from oslo_limit import exception as limit_exc
 
 from placeable_plugin.compute import private
+from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
+from placeable_plugin.core.claim import digest
 from placeable_plugin.core.quota import Limit, Quota, group_key
+from placeable_plugin.core.shape import Shape
 
 _LEGACY = ("instances", "cores", "ram")
+_LEGACY_OPTIONS = ("driver", "count_usage_from_placement", *_LEGACY)
+_UNIFIED_OPTIONS = (
+    "driver",
+    "unified_limits_resource_strategy",
+    "unified_limits_resource_list",
+)
+_ENDPOINT_OPTIONS = (
+    "endpoint_id",
+    "endpoint_region_name",
+    "endpoint_service_name",
+    "endpoint_service_type",
+)
+_AWAY = (
+    auth_exc.ConnectionError,
+    auth_exc.DiscoveryFailure,
+    auth_exc.HttpError,
+    sdk_exc.HttpException,
+)
 
 
 def read(
@@ -30,19 +51,59 @@ def read(
         limit_exc.SessionInitError,
         sdk_exc.SDKException,
     ) as exc:
+        if _is_misconfigured(exc):
+            raise
         raise errors.unavailable("The quota service") from exc
 
 
-def of_groups(context: Any, groups: Iterable[Any], user_id: str) -> Quota:
-    """How many members a create may add to each server group."""
+def settings() -> str:
+    """A digest of the options that decide what `read` returns in this process."""
+    if limit_utils.use_unified_limits():
+        groups = {"quota": _UNIFIED_OPTIONS, "oslo_limit": _ENDPOINT_OPTIONS}
+    else:
+        groups = {"quota": _LEGACY_OPTIONS}
+    return digest(
+        {
+            name: CONF[group][name]
+            for group, names in groups.items()
+            for name in names
+            if name in CONF[group]
+        }
+    )
+
+
+def of_shapes(
+    context: Any, project_id: str, shapes: list[Shape], user_id: str | None = None
+) -> Quota:
+    """Every quota that creates of these shapes would meet."""
+    classes = {name for shape in shapes for name in shape.size}
+    groups = {shape.group for shape in shapes if shape.group}
+    return read(context, project_id, classes, user_id) | _of_groups(context, groups)
+
+
+def _of_groups(context: Any, uuids: Iterable[str]) -> Quota:
+    """How many members the caller's creates may add to each server group."""
     found: Quota = {}
     name = "server_group_members"
-    for group in groups:
+    for uuid in sorted(uuids):
+        try:
+            group = objects.InstanceGroup.get_by_uuid(context.elevated(), uuid)
+        except exception.InstanceGroupNotFound:
+            continue  # It was deleted after the booking, and limits nothing now.
         limit = _limits(context, group.project_id)[name]["limit"]
         if limit >= 0:
-            count = objects.Quotas.count_as_dict(context, name, group, user_id)
-            found[group_key(group.uuid)] = Limit(limit, count["user"][name])
+            count = objects.Quotas.count_as_dict(context, name, group, context.user_id)
+            found[group_key(uuid)] = Limit(limit, count["user"][name])
     return found
+
+
+def _is_misconfigured(exc: BaseException | None) -> bool:
+    """Whether ``[oslo_limit]`` is wrong, as opposed to Keystone being away."""
+    if isinstance(exc, limit_exc.SessionInitError):
+        exc = exc.__cause__ or exc.__context__
+        return not isinstance(exc, _AWAY) or _is_misconfigured(exc)
+    status = getattr(exc, "http_status", None) or getattr(exc, "status_code", None)
+    return status in (401, 403)
 
 
 def _limits(context: Any, project_id: str) -> dict[str, dict[str, int]]:

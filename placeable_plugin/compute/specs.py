@@ -1,7 +1,8 @@
 """Shapes to Nova's request specs, and back."""
 
+import dataclasses
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nova import objects
@@ -9,10 +10,11 @@ from nova.pci import request as pci_request
 from nova.scheduler import utils as scheduler_utils
 from nova.virt import hardware
 
+from placeable_plugin.compute import stand_ins
 from placeable_plugin.core import resources
 from placeable_plugin.core.hints import Hints
 from placeable_plugin.core.resources import Size
-from placeable_plugin.core.shape import Flavor, Image, Shape
+from placeable_plugin.core.shape import Devices, Flavor, Image, Shape
 
 
 def flavor_of(flavor: Any) -> Flavor:
@@ -43,6 +45,9 @@ def nova_flavor(flavor: Flavor) -> Any:
         vcpu_weight=0,
         disabled=False,
         is_public=True,
+        projects=[],
+        description=None,
+        **stand_ins.NEVER_STORED,
     )
 
 
@@ -52,21 +57,38 @@ def image_of(meta: Any) -> Image:
     return Image(meta.id if "id" in meta else None, primitive.obj_to_primitive())
 
 
+def nova_image(shape: Shape) -> Any:
+    if shape.image:
+        return objects.ImageMeta.obj_from_primitive(shape.image.meta)
+    return stand_ins.image()
+
+
+def with_devices(shape: Shape) -> Shape:
+    """Look up its flavor's PCI aliases, which only the API is sure to know."""
+    requests = []
+    if "pci_passthrough:alias" in shape.flavor.extra_specs:
+        flavor, image = nova_flavor(shape.flavor), nova_image(shape)
+        requests = pci_request.get_pci_requests_from_flavor(
+            flavor, hardware.get_pci_numa_policy_constraint(flavor, image)
+        ).requests
+    return dataclasses.replace(shape, devices=_devices_of(requests))
+
+
 def build(context: Any, shape: Shape, group: Any = None) -> Any:
     """The spec that Nova's API would make to create one member."""
-    flavor = nova_flavor(shape.flavor)
-    if shape.image:
-        image = objects.ImageMeta.obj_from_primitive(shape.image.meta)
-    else:
-        image = objects.ImageMeta(properties=objects.ImageMetaProps())
-    pci_policy = hardware.get_pci_numa_policy_constraint(flavor, image)
+    flavor, image = nova_flavor(shape.flavor), nova_image(shape)
+    if shape.devices is None:
+        # A scheduler that booked a shape of format 1 had its aliases.
+        shape = with_devices(shape)
     spec = objects.RequestSpec.from_components(
         context,
         str(uuid.uuid4()),
         image,
         flavor,
         hardware.numa_get_constraints(flavor, image),
-        pci_request.get_pci_requests_from_flavor(flavor, affinity_policy=pci_policy),
+        objects.InstancePCIRequests(
+            requests=list(map(_pci_request, shape.devices or ()))
+        ),
         {
             "scheduler_hints": shape.hints
             | ({"group": [shape.group]} if group else {}),
@@ -74,6 +96,7 @@ def build(context: Any, shape: Shape, group: Any = None) -> Any:
         },
         group,
         shape.zone,
+        security_groups=objects.SecurityGroupList(objects=[]),
         project_id=shape.project_id,
         user_id=shape.user_id,
     )
@@ -99,6 +122,7 @@ def shape_of(spec: Any, **fields: Any) -> Shape:
     """The shape of a real server."""
     hints = hints_of(_get(spec, "scheduler_hints") or {})
     group, image = _get(spec, "instance_group"), _get(spec, "image")
+    pci = _get(spec, "pci_requests")
     return Shape(
         flavor_of(spec.flavor),
         size_of(spec),
@@ -106,11 +130,33 @@ def shape_of(spec: Any, **fields: Any) -> Shape:
         _get(spec, "user_id"),
         zone=_get(spec, "availability_zone"),
         image=image_of(image) if image else None,
+        devices=_devices_of(pci.requests if pci else ()),
         group=_get(group, "uuid") if group else None,
         boot_from_volume=bool(_get(spec, "is_bfv")),
         affinity=Hints.read(hints).affinity,
         hints=hints,
         **fields,
+    )
+
+
+def _devices_of(requests: Iterable[Any]) -> tuple[Devices, ...]:
+    """Those that come from a flavor. A port's have no alias."""
+    return tuple(
+        Devices(one.alias_name, one.count, one.spec, _get(one, "numa_policy"))
+        for one in requests
+        if _get(one, "alias_name")
+    )
+
+
+def _pci_request(devices: Devices) -> Any:
+    return objects.InstancePCIRequest(
+        alias_name=devices.alias,
+        count=devices.count,
+        spec=devices.specs,
+        numa_policy=devices.numa_policy,
+        request_id=str(uuid.uuid4()),
+        requester_id=None,
+        is_new=False,
     )
 
 

@@ -69,6 +69,15 @@ _API = [
         help="The seconds without a sign of life from a scheduler, after which the "
         "API answers 503.",
     ),
+    cfg.IntOpt(
+        "max_booking_time",
+        default=60,
+        min=2,
+        mutable=True,
+        help="The seconds after which a request to book, change or delete a claim "
+        "can no longer take effect. It is also the longest that the API waits to "
+        "make a 503 final while the ledger does not answer.",
+    ),
 ]
 
 _SCHEDULER = [
@@ -105,7 +114,8 @@ _SCHEDULER = [
         "upkeep_interval",
         default=15,
         min=0.1,
-        help="The seconds between upkeep passes in each scheduler worker.",
+        help="The seconds between passes of upkeep. One scheduler worker makes them, "
+        "and another takes over once it has missed two.",
     ),
     cfg.IntOpt(
         "silence_grace_period",
@@ -114,6 +124,14 @@ _SCHEDULER = [
         mutable=True,
         help="The seconds since its last heartbeat after which a node that Nova "
         "counts as down loses its available holds.",
+    ),
+    cfg.IntOpt(
+        "over_quota_grace_period",
+        default=900,
+        min=0,
+        mutable=True,
+        help="The seconds for which a project's servers and holds together may be "
+        "over its quota, before its newest available holds are displaced.",
     ),
     cfg.IntOpt(
         "expiry_notice",

@@ -167,7 +167,9 @@ class Demand:
                         return Drop(Stage.is_hypervisor, "trait")
                 able = [p for p in sources if p.inventories[name].allows(amount)]
                 free = [
-                    p.inventories[name].capacity if empty else room.free(p.uuid, name)
+                    p.inventories[name].full_capacity
+                    if empty
+                    else room.free(p.uuid, name)
                     for p in able
                 ]
                 if sources and not able and name in _CPUS:

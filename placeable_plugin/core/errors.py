@@ -1,6 +1,9 @@
 """The one error type, which keeps its meaning across HTTP and RPC."""
 
-from typing import Any
+from typing import Any, Literal
+
+#: Where a fault arose.
+Part = Literal["api", "scheduler", "ledger"]
 
 
 class Error(Exception):
@@ -48,6 +51,17 @@ def claim_ended(claim_id: str) -> Error:
 def claim_busy() -> Error:
     return Error(
         409, "claim_busy", "Other requests keep changing the claim.", transient=True
+    )
+
+
+def internal(request_id: str | None) -> Error:
+    """A fault of the cloud's configuration or of ours. Its cause is for the log."""
+    return Error(
+        500,
+        "internal_error",
+        "The request met a fault in the cloud, and trying again will not help. "
+        f"Ask the operator to look up {request_id} in the logs.",
+        request_id=request_id,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from placeable_plugin.core import resources
 from placeable_plugin.core.demand import Candidate, Demand
-from placeable_plugin.core.ledger_calls import Floors
+from placeable_plugin.core.floors import Floors
 from placeable_plugin.core.providers import Provider, Providers
 from placeable_plugin.core.resources import Amounts
 from placeable_plugin.core.room import Room
@@ -81,7 +81,7 @@ class Pools:
 def _build(provider: Provider, is_root: bool) -> Hashable:
     """All that decides what an empty provider can serve."""
     inventories = frozenset(
-        (name, one.capacity, one.min_unit, one.max_unit, one.step_size)
+        (name, one.full_capacity, one.min_unit, one.max_unit, one.step_size)
         for name, one in provider.inventories.items()
     )
     return is_root, provider.traits, provider.aggregates, inventories

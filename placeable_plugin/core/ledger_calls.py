@@ -3,7 +3,9 @@
 import datetime
 from dataclasses import dataclass, field
 
+from placeable_plugin.core import errors
 from placeable_plugin.core.claim import Claim, Event, Match
+from placeable_plugin.core.floors import Floors
 from placeable_plugin.core.providers import Provider
 from placeable_plugin.core.quota import Quota
 from placeable_plugin.core.resources import Amounts
@@ -18,7 +20,10 @@ KEY = "placeable"
 
 @dataclass(frozen=True)
 class Key:
-    """Asks the guard to bind an allocation to the first available of these holds."""
+    """Asks the guard to bind an allocation to the first available of these holds.
+
+    A Placement worker that has no guard refuses any key, even one with no holds.
+    """
 
     holds: list[str]
     #: Whether to refuse the allocation if none is.
@@ -31,11 +36,19 @@ class Ping(Call[None]):
 
 
 @dataclass(frozen=True)
+class ReadClock(Call[datetime.datetime]):
+    pass
+
+
+@dataclass(frozen=True)
 class Snapshot:
     changed: list[Provider]
     #: The known stamps that no provider has any longer.
     gone: list[str]
     claims: list[Claim]
+    #: Whether any project has an active claim.
+    has_claims: bool
+    floors: Floors
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,8 @@ class ReadSnapshot(Call[Snapshot]):
     #: Only these nodes' trees, and the sharing providers.
     nodes: list[str] | None = None
     projects: list[str] = field(default_factory=list)
+    #: Whether to read the floors, which takes sums over the whole cloud.
+    with_floors: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,8 +133,27 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One request's right to change a claim, until it is cancelled or too late."""
+
+    id: str
+    #: On the ledger's clock.
+    deadline: datetime.datetime
+
+
+@dataclass(frozen=True)
+class CancelAttempt(Call[None]):
+    """Once this is answered, the attempt has either been written or never will be."""
+
+    project_id: str
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
 class WriteClaim(Call[Written]):
     """Create or change a claim, all or nothing. A field that is None stays as it is."""
+
+    changes_a_claim = True
 
     id: str
     project_id: str
@@ -141,6 +175,9 @@ class WriteClaim(Call[Written]):
     rebook: bool = False
     #: None if it has not been read. A write that grows then answers with a `Need`.
     quota: Quota | None = field(default_factory=dict)
+    #: A digest of the API's quota settings, which upkeep compares with its own.
+    quota_settings: str | None = None
+    attempt: Attempt | None = None
     #: The walk's answer to an earlier `Need`.
     placed: list[Placed] = field(default_factory=list)
 
@@ -151,13 +188,16 @@ class WriteClaim(Call[Written]):
 
 @dataclass(frozen=True)
 class EndClaim(Call[None]):
+    changes_a_claim = True
+
     id: str
     if_match: list[str] | None = None
+    attempt: Attempt | None = None
 
 
 @dataclass(frozen=True)
 class ListEvents(Call[list[Event]]):
-    """Oldest first."""
+    """Oldest first. None ever appears before one that has been listed already."""
 
     limit: int
     project_id: str | None = None
@@ -181,51 +221,39 @@ class RetractConsumed(Call[None]):
 
 
 @dataclass(frozen=True)
-class Floors:
-    """By dimension. All are empty while no claim has limits."""
-
-    room: dict[str, int]
-    #: By project: the part of its limits that it has not yet used or held.
-    floors: dict[str, dict[str, int]]
-
-    def spare(self, dimension: str) -> int:
-        """The room that no floor needs. Below zero, there is a shortfall."""
-        promised = sum(floor[dimension] for floor in self.floors.values())
-        return self.room[dimension] - promised
-
-    def bars(self, project_id: str, wanted: dict[str, int]) -> bool:
-        """Whether the guard would refuse a project this much more."""
-        own = self.floors.get(project_id, {})
-        return any(
-            wanted[name] > own.get(name, 0) + max(0, self.spare(name))
-            for name in self.room
-        )
-
-
-@dataclass(frozen=True)
 class ReadFloors(Call[Floors]):
     pass
 
 
 @dataclass(frozen=True)
 class Swept:
-    #: Those with an active claim.
-    projects: list[str]
+    #: Each project with an active claim, and the quota settings of its last write.
+    projects: dict[str, str | None]
+    #: Whether the caller has upkeep's lease. If not, the rest is empty.
+    leased: bool
     #: The resource classes that the cloud has.
-    classes: list[str]
+    classes: list[str] = field(default_factory=list)
     #: Providers under a hold that is flagged overbooked, and deleted ones under any.
-    troubled: list[str]
-    draining: bool
+    troubled: list[str] = field(default_factory=list)
+    draining: bool = False
     #: Events to send as notifications. They come again unless `Notified` follows.
-    unsent: list[Event]
+    unsent: list[Event] = field(default_factory=list)
     #: Whether the grace of the last `NoteOutage` still runs.
-    recovering: bool
+    recovering: bool = False
+    #: The projects that the last `Trim` of each found over quota.
+    over_quota: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Sweep(Call[Swept]):
-    """End expired claims, note those about to expire, and purge. Times are seconds."""
+    """End expired claims, note those about to expire, and purge. Times are seconds.
 
+    It does nothing while another worker has upkeep's lease.
+    """
+
+    worker: str
+    #: How long the worker then keeps the lease.
+    lease: float
     expiry_notice: int
     #: None purges nothing.
     retention: int | None
@@ -279,3 +307,10 @@ class Trim(Call[None]):
 
     project_id: str
     quota: Quota
+    #: For how many seconds every such call must have found it over.
+    grace: int
+
+
+@dataclass(frozen=True)
+class CountFault(Call[None]):
+    part: errors.Part

@@ -67,6 +67,11 @@ def _why(refusal: Refusal) -> str:
             f"the project's quota of {refusal.check} is too small; "
             "delete servers or claims, or ask for more quota"
         )
+    if refusal.too_large:
+        return (
+            "its nodes could not take the whole set even if they were empty; "
+            "ask for fewer or smaller shapes"
+        )
     if refusal.check == "hold":
         return "no available hold covers it; delete a server or grow the claim"
     if refusal.stage not in ROOM_STAGES:

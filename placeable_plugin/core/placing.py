@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from placeable_plugin.core import explain, search
-from placeable_plugin.core.refusal import Refusal
+from placeable_plugin.core.refusal import Refusal, by_guard
 from placeable_plugin.core.shape import Shape, walk_order
 from placeable_plugin.core.walk import Ask, Spot, Walk
 
@@ -74,10 +74,13 @@ def greedy(
                 refusal, entry=member.entry, member=member.number
             )
             return Outcome(spots, refusal, best)
-        spots[member.number] = random.choice(choices[:scatter])
+        spot = random.choice(choices[:scatter])
+        if dimension := walk.barring_floor(ask, spot):
+            return Outcome(spots, by_guard(dimension, *member[:2]), best)
+        spots[member.number] = spot
         if detail:
             best[member.number] = [choice.node for choice in choices]
-        walk.charge(ask, spots[member.number])
+        walk.charge(ask, spot)
     return Outcome(spots, None, best)
 
 

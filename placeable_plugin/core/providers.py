@@ -16,10 +16,20 @@ class Inventory:
     min_unit: int
     max_unit: int
     step_size: int
+    #: Capacity that is reserved only for now, as bare metal is in use or in cleaning.
+    returning: int = 0
 
     @property
     def room(self) -> int:
         return self.capacity - self.used - self.held
+
+    @property
+    def full_capacity(self) -> int:
+        return self.capacity + self.returning
+
+    @property
+    def overbooked_by(self) -> int:
+        return max(0, -self.room - self.returning)
 
     def allows(self, amount: int) -> bool:
         """Whether one server may have this much, room aside."""

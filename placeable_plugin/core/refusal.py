@@ -67,6 +67,8 @@ class Refusal:
     member: int = 0
     #: The hold that the member would have taken. It stays booked.
     hold_id: str | None = None
+    #: Whether the set as a whole is more than its nodes could take when empty.
+    too_large: bool = False
     #: By stage name. It names hosts, so it is for admins alone.
     dropped: dict[str, Dropped] = field(default_factory=dict)
 

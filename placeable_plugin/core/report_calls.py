@@ -3,8 +3,8 @@
 import datetime
 from dataclasses import dataclass
 
+from placeable_plugin.core.floors import Floors
 from placeable_plugin.core.governor import Readout
-from placeable_plugin.core.ledger_calls import Floors
 from placeable_plugin.core.resources import Size
 from placeable_plugin.core.shape import Shape
 from placeable_plugin.core.wire import Call
@@ -36,6 +36,8 @@ class Survey:
     #: The scheduler worker that answered, and its own governor.
     worker: str
     governor: Readout
+    #: A digest of its quota settings.
+    quota_settings: str
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,11 @@ class Headroom:
 
 
 @dataclass(frozen=True)
-class CountHeadroom(Call[list[Headroom]]):
-    """Asked of a scheduler. The shapes differ only in their flavors."""
+class CountHeadroom(Call[list[Headroom | None]]):
+    """Asked of a scheduler. The shapes differ only in their flavors.
+
+    The answer for a shape that meets a fault is None.
+    """
 
     project_id: str
     shapes: list[Shape]
@@ -99,6 +104,10 @@ class Census:
     #: The age in seconds of the oldest work that waits for upkeep.
     upkeep_lag: float
     suspended_until: datetime.datetime | None
+    #: By part, since the ledger was made.
+    faults: dict[str, int]
+    #: For each project with an active claim, the quota settings of its last write.
+    quota_settings: list[str | None]
 
 
 @dataclass(frozen=True)

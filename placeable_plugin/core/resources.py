@@ -10,6 +10,7 @@ DISK_GB = "DISK_GB"
 ORDINARY = frozenset({VCPU, MEMORY_MB, DISK_GB})
 
 DIMENSIONS = {"cpus": (VCPU, PCPU), "memory": (MEMORY_MB,), "disk": (DISK_GB,)}
+IN_DIMENSIONS = frozenset(name for names in DIMENSIONS.values() for name in names)
 
 #: Resource class to amount.
 Size = dict[str, int]

@@ -38,6 +38,10 @@ class DryRun(Call[Answer]):
     #: None for a drain, which is outside it.
     max_held_percent: int | None
     detail: bool = False
+    #: Whether the shapes are all that must leave some host, and so are not creates.
+    drain: bool = False
+    #: In a drain, by entry: the available holds that its members stand for.
+    holds: dict[int, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class CheckCreate(Call[Refusal | None]):
 @dataclass(frozen=True)
 class Book(Call[Written]):
     """Walk for whatever a write needs, and make it."""
+
+    changes_a_claim = True
 
     write: WriteClaim
     #: The ledger's first answer to that write.

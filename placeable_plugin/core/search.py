@@ -3,13 +3,21 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from typing import NamedTuple
 
 from placeable_plugin.core import packing, resources
 from placeable_plugin.core.demand import Candidate
 from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.walk import Ask, Spot, Walk
+from placeable_plugin.core.walk import Ask, Group, Spot, Walk
 
 #: Each ask with the number of its members.
 Kinds = list[tuple[Ask, int]]
@@ -96,6 +104,27 @@ def _pose(
                     room[key] = walk.room.free(*key)  # type: ignore[arg-type]
         posed.append(packing.Kind(count, options))
 
+    limits, together = group_rules(kinds, walk.hosts.members)
+    tagged = [
+        i
+        for i, (ask, _) in enumerate(kinds)
+        if ask.shape.tags or ask.shape.affinity.required
+    ]
+    apart = [
+        packing.Apart(i, j)
+        for i, j in itertools.combinations(tagged, 2)
+        if _shuns(kinds[i][0], kinds[j][0]) or _shuns(kinds[j][0], kinds[i][0])
+    ]
+    return packing.Problem(posed, room, limits, together, apart)
+
+
+def group_rules(
+    kinds: Kinds, members: Callable[[Group], Mapping[str, int]]
+) -> tuple[list[packing.Limit], list[packing.Together]]:
+    """What spread and server groups ask of a packing.
+
+    :param members: gives how many of a group's members each host has already
+    """
     limits, together = [], []
     by_group = collections.defaultdict(set)
     for index, (ask, _) in enumerate(kinds):
@@ -109,22 +138,12 @@ def _pose(
         else:
             most: dict[Hashable, int] = {
                 host: max(0, group.per_host - count)
-                for host, count in walk.hosts.members(group).items()
+                for host, count in members(group).items()
             }
             limits.append(
                 packing.Limit(frozenset(indexes), most, group.per_host, "host")
             )
-    tagged = [
-        i
-        for i, (ask, _) in enumerate(kinds)
-        if ask.shape.tags or ask.shape.affinity.required
-    ]
-    apart = [
-        packing.Apart(i, j)
-        for i, j in itertools.combinations(tagged, 2)
-        if _shuns(kinds[i][0], kinds[j][0]) or _shuns(kinds[j][0], kinds[i][0])
-    ]
-    return packing.Problem(posed, room, limits, together, apart)
+    return limits, together
 
 
 def _confirm(

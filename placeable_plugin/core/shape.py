@@ -33,6 +33,17 @@ class Image:
 
 
 @dataclass(frozen=True)
+class Devices:
+    """What one PCI alias of a flavor stood for in the API's configuration."""
+
+    alias: str
+    count: int
+    #: A device must match one of these.
+    specs: list[dict[str, str | None]]
+    numa_policy: str | None
+
+
+@dataclass(frozen=True)
 class Shape:
     flavor: Flavor
     #: Nova's translation of the flavor and image to resource classes.
@@ -42,6 +53,8 @@ class Shape:
     count: int = 1
     zone: str | None = None
     image: Image | None = None
+    #: None until its aliases are looked up. Shapes of format 1 were stored so.
+    devices: tuple[Devices, ...] | None = None
     group: str | None = None
     boot_from_volume: bool = False
     tags: frozenset[str] = frozenset()

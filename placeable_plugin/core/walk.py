@@ -11,6 +11,7 @@ from placeable_plugin.core.affinity import Neighbours
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Hold
 from placeable_plugin.core.demand import AtRoots, Candidate, Demand
+from placeable_plugin.core.floors import NO_FLOORS, Floors
 from placeable_plugin.core.refusal import Drop, Stage
 from placeable_plugin.core.room import Room
 from placeable_plugin.core.shape import Shape
@@ -51,6 +52,15 @@ class Spot(NamedTuple):
     hold: Hold | None = None
 
 
+class Uncounted(NamedTuple):
+    """Something of a node's that Placement does not count, such as a kind of device."""
+
+    name: str
+    #: How many one member takes, and how many the node has when it is empty.
+    takes: int
+    has: int
+
+
 class Hosts(Protocol):
     """The operator's filters and weighers, over one walk's copies of the hosts."""
 
@@ -69,6 +79,12 @@ class Hosts(Protocol):
         self, ask: Ask, node: str, stage: Stage, *, empty: bool = False
     ) -> Drop | None:
         """Run one stage's filters on a node that may have no room."""
+
+    def when_empty(self, ask: Ask, node: str, most: int) -> list[Uncounted] | None:
+        """What limits the members on an empty node, or None if it would take none.
+
+        :param most: limits that let this many in may be left out
+        """
 
     def order(
         self,
@@ -95,9 +111,17 @@ class Walk:
     """One attempt to place members. It writes nothing, and is then thrown away."""
 
     def __init__(
-        self, room: Room, hosts: Hosts, neighbours: Neighbours, *, booking: bool
+        self,
+        room: Room,
+        hosts: Hosts,
+        neighbours: Neighbours,
+        *,
+        booking: bool,
+        floors: Floors = NO_FLOORS,
     ) -> None:
         """:param booking: whether the members must be creatable in any order"""
+        self._floors = floors
+        self._outside_holds: collections.Counter[str] = collections.Counter()
         self.room = room
         self.hosts = hosts
         self.neighbours = neighbours
@@ -130,7 +154,16 @@ class Walk:
             assert not isinstance(found, Drop)
             yield Spot(node, found)
 
+    def barring_floor(self, ask: Ask, spot: Spot) -> str | None:
+        """The dimension, if any, in which a member would take promised room."""
+        if not self._floors.room:
+            return None
+        wanted = resources.dimensions(self._outside_holds + _outside_hold(spot))
+        return self._floors.bars(ask.shape.project_id, wanted)
+
     def charge(self, ask: Ask, spot: Spot) -> None:
+        if self._floors.room:
+            self._outside_holds += _outside_hold(spot)
         self.room.charge(spot.candidate.amounts, _credit(spot.hold))
         self.hosts.charge(ask, spot)
         self._settle(ask.shape, spot.node)
@@ -279,6 +312,11 @@ class Walk:
             self._shunned.add(
                 shape.project_id, node, shape.affinity.require_without_tag
             )
+
+
+def _outside_hold(spot: Spot) -> collections.Counter[str]:
+    amounts = spot.candidate.amounts
+    return resources.total(resources.less(amounts, _credit(spot.hold) or {}))
 
 
 def _credit(hold: Hold | None) -> resources.Amounts | None:

@@ -18,11 +18,25 @@ class Call(Generic[Reply]):
 
     call_name: ClassVar[str]
     reply_type: ClassVar[Any]
+    #: Whether it may change a claim even though its caller gets no answer.
+    changes_a_claim: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.call_name = re.sub("(?<=.)([A-Z])", r"_\1", cls.__name__).lower()
         (cls.reply_type,) = typing.get_args(vars(cls)["__orig_bases__"][0])
+
+
+#: The field of a 503 after which the call may yet take effect.
+IN_DOUBT = "in_doubt"
+
+
+def unanswered(call: Call[Any], part: str) -> errors.Error:
+    """The error for a call that was sent, and whose outcome is unknown."""
+    error = errors.unavailable(part)
+    if call.changes_a_claim:
+        error.fields[IN_DOUBT] = True
+    return error
 
 
 class _Envelope(msgspec.Struct, omit_defaults=True):
@@ -46,6 +60,11 @@ def serve(
         return 200, msgspec.json.encode({"result": handle(call)})
     except errors.Error as error:
         return error.code, msgspec.json.encode({"error": error.to_dict()})
+
+
+def is_error(payload: bytes) -> bool:
+    """Whether a reply is an error of ours, and not one of the host's or a proxy's."""
+    return payload.startswith(b'{"error":{"code":') and b'"transient":' in payload
 
 
 def decode(call: Call[Reply], payload: bytes | str) -> Reply:

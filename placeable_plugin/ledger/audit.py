@@ -105,7 +105,7 @@ def _warn(session: orm.Session, holds: list[Hold]) -> Iterator[str]:
         inventory = by_provider[provider].get(name, MISSING)
         if inventory is MISSING:
             yield f"Provider {provider} has no {name} left under its holds."
-        elif inventory.room < 0:
-            yield f"Provider {provider} is overbooked by {-inventory.room} {name}."
+        elif excess := inventory.overbooked_by:
+            yield f"Provider {provider} is overbooked by {excess} {name}."
     if until := suspension.until(session):
         yield f"The guard is suspended until {until:%Y-%m-%d %H:%M:%S} UTC."

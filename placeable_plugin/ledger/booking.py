@@ -13,6 +13,7 @@ from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Claim, Event
 from placeable_plugin.ledger import (
     admission,
+    attempts,
     claims,
     events,
     floors,
@@ -72,6 +73,7 @@ def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
     (claim,) = claims.load(session, this)
     adoptions = _adoptions(claim, change.adopted) if change else []
     events.record(session, [_event(call, old, new), *adoptions])
+    attempts.check(txn, call.attempt)
     return calls.Written(claim, created=not row)
 
 
@@ -172,6 +174,7 @@ def _store(
             row and row.expiry_noted and row.expires_at == new.expires_at
         ),
         "updated_at": txn.now,
+        "quota_settings": call.quota_settings,
     }
     if call.limits is not None:
         values["granted"] = call.limits or None

@@ -10,7 +10,9 @@ from sqlalchemy import orm
 
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.ledger import (
+    claims,
     events,
+    faults,
     floors,
     held,
     suspension,
@@ -61,7 +63,7 @@ _WAITING = (
 def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
     with transaction.read(context) as session:
         now = transaction.now(session)
-        claims = {key: rest for key, *rest in session.execute(_CLAIMS)}
+        active = {key: rest for key, *rest in session.execute(_CLAIMS)}
         held_by: dict[tuple[str, int], collections.Counter[str]] = (
             collections.defaultdict(collections.Counter)
         )
@@ -71,18 +73,18 @@ def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
             booked.add(hold)
             if taken:
                 consumed.add(hold)
-            if amount > taken and claim in claims:
+            if amount > taken and claim in active:
                 held_by[node, claim][name] += amount - taken
         displaced = [calls.Displaced(*row) for row in session.execute(_DISPLACED)]
         oldest = min(now, *(session.scalar(query) or now for query in _WAITING))
         return calls.Census(
             [
-                calls.Holding(node, *claims[claim], held=dict(size))  # type: ignore[misc]
+                calls.Holding(node, *active[claim], held=dict(size))  # type: ignore[misc]
                 for (node, claim), size in sorted(held_by.items())
             ],
             displaced,
             floors.read(session),
-            len(claims),
+            len(active),
             {
                 "available": len(booked - consumed),
                 "consumed": len(consumed),
@@ -91,6 +93,8 @@ def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
             _count_events(session, now),
             (now - oldest).total_seconds(),
             suspension.until(session),
+            faults.totals(session),
+            list(claims.quota_settings(session).values()),
         )
 
 

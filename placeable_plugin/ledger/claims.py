@@ -1,18 +1,21 @@
 """Reads and ends claims."""
 
 import collections
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from oslo_log import log as logging
 from sqlalchemy import orm
 
 from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Claim, Event, Hold
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.ledger import events, holds, paging, tables, transaction
+from placeable_plugin.ledger import attempts, events, holds, paging, tables, transaction
+
+LOG = logging.getLogger(__name__)
 
 _claims, _holds = tables.claims, tables.holds
 
@@ -49,17 +52,31 @@ def matching(row: sa.Row[Any], if_match: list[str] | None) -> Claim:
 
 
 def load(session: orm.Session, query: sa.Select[Any]) -> list[Claim]:
-    rows = session.execute(query).all()
-    keys = [row.id for row in rows if row.active]
-    return _join(rows, holds.of_claims(session, keys) if keys else [])
+    return _join(*_with_holds(session, query), from_row)
 
 
 def of_projects(session: orm.Session, projects: Collection[str]) -> list[Claim]:
+    """Their active claims, but for any whose row cannot be read."""
     if not projects:
         return []
-    return load(
-        session, SELECT.where(_claims.c.project_id.in_(projects), tables.ACTIVE)
+    query = SELECT.where(_claims.c.project_id.in_(projects), tables.ACTIVE)
+    return _join(*_with_holds(session, query), _if_readable)
+
+
+def exist(session: orm.Session) -> bool:
+    return bool(session.scalar(sa.select(sa.exists().where(tables.ACTIVE))))
+
+
+def quota_settings(session: orm.Session) -> dict[str, str | None]:
+    """Each project with an active claim, and the quota settings of its last write."""
+    kinds = _claims.c.project_id, _claims.c.quota_settings
+    oldest_first = (
+        sa.select(*kinds)
+        .where(tables.ACTIVE)
+        .group_by(*kinds)
+        .order_by(sa.func.max(_claims.c.updated_at))
     )
+    return dict(session.execute(oldest_first).all())
 
 
 def list_claims(context: Any, call: calls.ListClaims) -> list[Claim]:
@@ -81,7 +98,13 @@ def list_claims(context: Any, call: calls.ListClaims) -> list[Claim]:
         query = query.where(tables.ACTIVE if call.state == "active" else ~tables.ACTIVE)
     with transaction.read(context) as session:
         query = paging.page(
-            session, query, _claims, scope, call.limit, call.marker, newest_first=True
+            session,
+            query,
+            [_claims.c.id],
+            scope,
+            call.limit,
+            call.marker,
+            newest_first=True,
         )
         if call.with_holds:
             return load(session, query)
@@ -109,7 +132,7 @@ def find_holds(context: Any, call: calls.FindHolds) -> list[Claim]:
         rows = (
             session.execute(SELECT.where(_claims.c.id.in_(keys))).all() if keys else []
         )
-        return _join(rows, found)
+        return _join(rows, found, _if_readable)
 
 
 def end_claim(context: Any, call: calls.EndClaim) -> None:
@@ -126,8 +149,9 @@ def end_claim(context: Any, call: calls.EndClaim) -> None:
         txn.session.execute(
             _claims.update().where(_claims.c.id == row.id).values(deleted=True)
         )
+        attempts.check(txn, call.attempt)
 
-    transaction.write(context, job, project_id=found.project_id if found else None)
+    transaction.write(context, job, lock=found.project_id if found else None)
 
 
 def end(txn: transaction.Transaction, row: Any, reason: str) -> None:
@@ -145,8 +169,29 @@ def end(txn: transaction.Transaction, row: Any, reason: str) -> None:
         )
 
 
-def _join(rows: Iterable[sa.Row[Any]], found: list[holds.Stored]) -> list[Claim]:
+def _with_holds(
+    session: orm.Session, query: sa.Select[Any]
+) -> tuple[Sequence[sa.Row[Any]], list[holds.Stored]]:
+    rows = session.execute(query).all()
+    keys = [row.id for row in rows if row.active]
+    return rows, holds.of_claims(session, keys) if keys else []
+
+
+def _join(
+    rows: Iterable[sa.Row[Any]],
+    found: list[holds.Stored],
+    read: Callable[[sa.Row[Any], list[Hold]], Claim | None],
+) -> list[Claim]:
     by_claim = collections.defaultdict(list)
     for stored in found:
         by_claim[stored.claim_key].append(stored.hold)
-    return [from_row(row, by_claim[row.id]) for row in rows]
+    return [claim for row in rows if (claim := read(row, by_claim[row.id]))]
+
+
+def _if_readable(row: sa.Row[Any], its_holds: list[Hold]) -> Claim | None:
+    """One damaged claim must not stop the work on all the others."""
+    try:
+        return from_row(row, its_holds)
+    except msgspec.ValidationError as exc:
+        LOG.error("The shapes of claim %s cannot be read: %s", row.uuid, exc)
+        return None

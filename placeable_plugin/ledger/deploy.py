@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from placeable_plugin.ledger import (
-    galera,
+    connections,
     guard,
     migration,
     policy,
@@ -37,7 +37,7 @@ def init_application() -> Any:
     application = private.init_application()
     private.register_rules(policy.list_rules())
     engine = private.database.writer.get_engine()
-    galera.read_latest(engine)
+    connections.configure(engine)
     if migration.is_behind(engine):
         raise SchemaBehind(
             "Placeable's tables are missing or out of date. "

@@ -25,7 +25,12 @@ _OF_A_DRAIN = sa.exists().where(
 )
 #: How long a scheduler has to send the events that it took.
 _LEASE = datetime.timedelta(seconds=60)
-_BATCH = 1000
+_SENT_AT_ONCE = 1000
+_ORDER = [_events.c.batch, _events.c.id]
+_UNORDERED = (
+    sa.select(_events.c.id).where(_events.c.batch.is_(None)).order_by(_events.c.id)
+)
+_ORDERED_AT_ONCE = 5000
 
 
 def record(session: orm.Session, events: Iterable[Event]) -> None:
@@ -66,17 +71,41 @@ def retract_consumed(context: Any, call: calls.RetractConsumed) -> None:
     transaction.write(context, job)
 
 
+def put_in_order(context: Any) -> None:
+    """Give the events that have been committed their places at the end of the list.
+
+    Ids are not in the order of commits, so a reader who went by them would miss an
+    event that commits after a later one. Batches are made one at a time.
+    """
+
+    def job(txn: transaction.Transaction) -> int:
+        ids = txn.session.scalars(_UNORDERED.limit(_ORDERED_AT_ONCE)).all()
+        last = txn.session.scalar(sa.select(sa.func.max(_events.c.batch))) or 0
+        txn.session.execute(
+            _events.update().where(_events.c.id.in_(ids)).values(batch=last + 1)
+        )
+        return len(ids)
+
+    with transaction.read(context) as session:
+        more = session.scalar(_UNORDERED.limit(1)) is not None
+    while more:
+        done = transaction.write(context, job, lock=tables.EVENT_ORDER)
+        more = done == _ORDERED_AT_ONCE
+
+
 def list_events(context: Any, call: calls.ListEvents) -> list[Event]:
     scope = [] if call.project_id is None else [_events.c.project_id == call.project_id]
     if not call.drains:
         scope.append(~_OF_A_DRAIN)
+    scope.append(_events.c.batch.is_not(None))
     query = sa.select(_events).where(LISTED, *scope)
     for column in ("claim_id", "server_id"):
         if (value := getattr(call, column)) is not None:
             query = query.where(_events.c[column] == value)
+    put_in_order(context)
     with transaction.read(context) as session:
         query = paging.page(
-            session, query, _events, scope, call.limit, call.marker, newest_first=False
+            session, query, _ORDER, scope, call.limit, call.marker, newest_first=False
         )
         return [_from_row(row) for row in session.execute(query)]
 
@@ -87,7 +116,7 @@ def take_unsent(txn: transaction.Transaction) -> list[Event]:
         sa.select(_events)
         .where(due)
         .order_by(_events.c.notify_at, _events.c.id)
-        .limit(_BATCH)
+        .limit(_SENT_AT_ONCE)
     ).all()
     if not rows:
         return []

@@ -9,6 +9,7 @@ from sqlalchemy import orm
 
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core import resources
+from placeable_plugin.core.floors import NO_FLOORS, Floors
 from placeable_plugin.core.providers import DISABLED_TRAIT
 from placeable_plugin.ledger import (
     consumers,
@@ -25,7 +26,6 @@ _LIMITED = sa.and_(_claims.c.limited == sa.true(), tables.ACTIVE)
 
 EXIST = sa.exists().where(_LIMITED)
 
-_CLASSES = [name for names in resources.DIMENSIONS.values() for name in names]
 _ROOM = (
     sa.select(
         private.classes.c.name,
@@ -33,7 +33,7 @@ _ROOM = (
     )
     .select_from(inventories.JOINED)
     .where(
-        private.classes.c.name.in_(_CLASSES),
+        private.classes.c.name.in_(sorted(resources.IN_DIMENSIONS)),
         private.providers.c.root_provider_id.not_in(
             providers.with_trait(DISABLED_TRAIT)
         ),
@@ -64,10 +64,10 @@ def risen(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
     return resources.uncovered(after, by=before)
 
 
-def read(session: orm.Session) -> calls.Floors:
+def read(session: orm.Session) -> Floors:
     limits = _limits(session)
     if not limits:
-        return calls.Floors({}, {})
+        return NO_FLOORS
     total = resources.dimensions(
         {name: int(free) for name, free in session.execute(_ROOM)}
     )
@@ -78,10 +78,10 @@ def read(session: orm.Session) -> calls.Floors:
         }
         for project, limit in limits.items()
     }
-    return calls.Floors(total, floors)
+    return Floors(total, floors)
 
 
-def read_floors(context: Any, call: calls.ReadFloors) -> calls.Floors:
+def read_floors(context: Any, call: calls.ReadFloors) -> Floors:
     with transaction.read(context) as session:
         return read(session)
 

@@ -13,6 +13,7 @@ from placeable_plugin.ledger import (
     floors,
     inventories,
     private,
+    retries,
     suspension,
     transaction,
 )
@@ -46,9 +47,10 @@ def wrap(handler: Any, rule: str) -> Any:
 
         context.placeable_guarded = True
         try:
-            request.response = transaction.write(
-                context, lambda txn: _guard(txn, write, run_handler)
-            )
+            with retries.as_placements_errors():
+                request.response = transaction.write(
+                    context, lambda txn: _guard(txn, write, run_handler)
+                )
         except _Refused as refused:
             (request.response,) = refused.args
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy import orm
 
+from placeable_plugin.core import resources
 from placeable_plugin.core.providers import Inventory
 from placeable_plugin.ledger import held, private
 
@@ -25,8 +26,20 @@ USED = (
     )
     .scalar_subquery()
 )
-CAPACITY = sa.func.floor(
-    (_inventories.c.total - _inventories.c.reserved) * _inventories.c.allocation_ratio
+_RATIO = _inventories.c.allocation_ratio
+#: As in Placement's query for candidates, where the ratio has single precision.
+CAPACITY = sa.func.floor((_inventories.c.total - _inventories.c.reserved) * _RATIO)
+#: Ironic reserves all of a node while it is in use or being cleaned, and Nova all of
+#: a one-time-use device. Operators who reserve every CPU mean it to last.
+_RETURNING = sa.case(
+    (
+        sa.and_(
+            _inventories.c.reserved == _inventories.c.total,
+            _classes.c.name.not_in(sorted(resources.IN_DIMENSIONS)),
+        ),
+        sa.func.floor(_inventories.c.total * _RATIO),
+    ),
+    else_=0,
 )
 JOINED = _providers.join(
     _inventories, _inventories.c.resource_provider_id == _providers.c.id
@@ -37,7 +50,9 @@ _INVENTORIES = (
         _providers.c.uuid,
         _classes.c.name,
         _inventories.c.total - _inventories.c.reserved,
-        _inventories.c.allocation_ratio,
+        _RATIO,
+        CAPACITY,
+        _RETURNING,
         USED,
         held.ON_INVENTORY,
         _inventories.c.min_unit,
@@ -54,9 +69,13 @@ def read(
 ) -> dict[str, dict[str, Inventory]]:
     found: dict[str, dict[str, Inventory]] = collections.defaultdict(dict)
     rows = session.execute(_INVENTORIES, {"uuids": list(uuids)}) if uuids else ()
-    for uuid, name, usable, ratio, used, held_room, *units in rows:
+    for uuid, name, usable, ratio, in_sql, returning, used, held_room, *units in rows:
+        # Placement multiplies again in Python when it allocates, and a server must
+        # pass both. The two can round differently.
+        capacity = min(int(in_sql), int(usable * ratio))
+        low, high, step = units
         found[uuid][name] = Inventory(
-            int(usable * ratio), int(used), int(held_room), *units
+            capacity, int(used), int(held_room), low, high, step, int(returning)
         )
     return found
 
@@ -64,7 +83,7 @@ def read(
 def capacity(session: orm.Session, classes: Collection[str]) -> dict[str, int]:
     """The whole cloud's capacity in each class."""
     rows = session.execute(
-        sa.select(_classes.c.name, sa.func.sum(CAPACITY))
+        sa.select(_classes.c.name, sa.func.sum(CAPACITY + _RETURNING))
         .join_from(
             _inventories, _classes, _classes.c.id == _inventories.c.resource_class_id
         )

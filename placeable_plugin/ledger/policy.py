@@ -14,7 +14,7 @@ def list_rules() -> list[policy.RuleDefault]:
     return [
         policy.DocumentedRuleDefault(
             rule_name(call_type),
-            "role:service",
+            "role:admin or role:service",
             "A call that Placeable makes from nova-api or nova-scheduler.",
             [{"method": "POST", "path": calls.PATH + call_type.call_name}],
             scope_types=["project"],

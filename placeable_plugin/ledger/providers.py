@@ -7,15 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.providers import SHARING_TRAIT, Provider, Providers
 from placeable_plugin.ledger import (
-    claims,
     held,
     inventories,
     private,
     tables,
-    transaction,
 )
 
 _providers, _inventories = private.providers, private.inventories
@@ -154,12 +151,6 @@ def read(
         )
         for id_, uuid, root in identities
     ], gone
-
-
-def read_snapshot(context: Any, call: calls.ReadSnapshot) -> calls.Snapshot:
-    with transaction.read(context) as session:
-        changed, gone = read(session, call.nodes, call.known)
-        return calls.Snapshot(changed, gone, claims.of_projects(session, call.projects))
 
 
 def serving(session: orm.Session, nodes: Iterable[str]) -> Providers:

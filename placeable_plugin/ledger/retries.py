@@ -4,11 +4,24 @@ Placement answers 500 to such a loss, and Nova does not try again: it fails a bu
 or leaves a deleted server's allocation in its hold.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import webob
+import webob.exc
 
+from placeable_plugin.core import errors
 from placeable_plugin.ledger import private, transaction
+
+
+@contextlib.contextmanager
+def as_placements_errors() -> Iterator[None]:
+    """Answer a write that gave up on its locks with a 503 in Placement's format."""
+    try:
+        yield
+    except errors.Error as error:
+        raise webob.exc.HTTPServiceUnavailable(error.message) from error
 
 
 def wrap(handler: Any, *, atomic: bool) -> Any:
@@ -21,8 +34,9 @@ def wrap(handler: Any, *, atomic: bool) -> Any:
             return request.get_response(handler)
 
         context = request.environ["placement.context"]
-        request.response = (
-            transaction.write(context, run) if atomic else transaction.retrying(run)()
-        )
+        with as_placements_errors():
+            request.response = (
+                transaction.write(context, run) if atomic else transaction.retrying(run)
+            )
 
     return retried

@@ -6,17 +6,19 @@ from typing import Any
 import sqlalchemy as sa
 import webob
 
+from placeable_plugin.core import errors, report_calls, wire
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import report_calls, wire
 from placeable_plugin.ledger import (
+    attempts,
     booking,
     census,
     claims,
     events,
+    faults,
     floors,
     policy,
     private,
-    providers,
+    snapshot,
     suspension,
     sweep,
     transaction,
@@ -31,7 +33,10 @@ def _ping(context: Any, call: calls.Ping) -> None:
 
 HANDLERS: dict[type[wire.Call], Callable[[Any, Any], Any]] = {
     calls.Ping: _ping,
-    calls.ReadSnapshot: providers.read_snapshot,
+    calls.ReadClock: attempts.read_clock,
+    calls.CancelAttempt: attempts.cancel,
+    calls.CountFault: faults.count,
+    calls.ReadSnapshot: snapshot.read_snapshot,
     calls.ListClaims: claims.list_claims,
     calls.FindHolds: claims.find_holds,
     calls.WriteClaim: booking.write_claim,
@@ -62,10 +67,17 @@ def _route(call_type: type[wire.Call], handle: Callable[[Any, Any], Any]) -> Any
     def route(request: webob.Request) -> None:
         context = request.environ["placement.context"]
         context.can(policy.rule_name(call_type))
+
+        def answer(call: wire.Call[Any]) -> Any:
+            try:
+                return handle(context, call)
+            except errors.Error:
+                raise
+            except Exception as exc:
+                raise faults.as_error(context, call, exc) from exc
+
         response = request.response
         response.content_type = "application/json"
-        response.status, response.body = wire.serve(
-            call_type, request.body, lambda call: handle(context, call)
-        )
+        response.status, response.body = wire.serve(call_type, request.body, answer)
 
     return route

@@ -1,5 +1,6 @@
 """Starts a pass of upkeep: expires, purges, and says what else needs attention."""
 
+import dataclasses
 import datetime
 from typing import Any
 
@@ -9,9 +10,11 @@ from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core import views
 from placeable_plugin.core.claim import Event
 from placeable_plugin.ledger import (
+    attempts,
     claims,
     events,
     holds,
+    leases,
     private,
     suspension,
     tables,
@@ -40,19 +43,26 @@ _DRAINING = sa.select(sa.exists().where(_holds.c.drains.is_not(None)))
 
 
 def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
+    def lease(txn: Transaction) -> calls.Swept:
+        leased = leases.take(txn, leases.UPKEEP, call.worker, call.lease)
+        return calls.Swept(claims.quota_settings(txn.session), leased)
+
+    if not (swept := transaction.write(context, lease)).leased:
+        return swept
     transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
     if (retention := call.retention) is not None:
         transaction.write(context, lambda txn: _purge(txn, retention))
+        events.put_in_order(context)  # So that no reader finds a long backlog.
     unsent = transaction.write(context, events.take_unsent)
     with transaction.read(context) as session:
-        projects = sa.select(_claims.c.project_id).where(tables.ACTIVE).distinct()
-        return calls.Swept(
-            sorted(session.scalars(projects)),
-            list(session.scalars(_CLASSES)),
-            list(session.scalars(_TROUBLED)),
-            bool(session.scalar(_DRAINING)),
-            unsent,
-            bool(suspension.until(session, suspension.SILENCE)),
+        return dataclasses.replace(
+            swept,
+            classes=list(session.scalars(_CLASSES)),
+            troubled=list(session.scalars(_TROUBLED)),
+            draining=bool(session.scalar(_DRAINING)),
+            unsent=unsent,
+            recovering=bool(suspension.until(session, suspension.SILENCE)),
+            over_quota=list(session.scalars(sa.select(tables.overages.c.project_id))),
         )
 
 
@@ -102,9 +112,10 @@ def _purge(txn: Transaction, retention: int) -> None:
             txn.session.execute(table.delete().where(table.c.id.in_(keys)))
             if table is _claims:
                 holds.purge(txn.session, keys)
+    attempts.purge(txn)
     locks = tables.locks
     unused = sa.select(locks.c.name).where(
-        locks.c.name != tables.CLOUD,
+        locks.c.name.not_in([tables.CLOUD, tables.EVENT_ORDER]),
         ~sa.exists().where(_claims.c.project_id == locks.c.name),
     )
     if names := txn.session.scalars(unused.limit(_BATCH)).all():

@@ -89,6 +89,7 @@ claims = _table(
     sa.Column("updated_at", TIME, nullable=False),
     sa.Column("ended_at", TIME),
     sa.Column("deleted", sa.Boolean, nullable=False),
+    sa.Column("quota_settings", sa.String(64)),
     sa.UniqueConstraint("uuid", name="uniq_placeable_claims0uuid"),
     sa.Index("placeable_claims_project_idx", "project_id", "ended_at"),
     sa.Index("placeable_claims_ended_idx", "ended_at", "expires_at"),
@@ -155,16 +156,20 @@ events = _table(
     sa.Column("details", sa.JSON, nullable=False),
     # When a scheduler may next try to send it. Null once one has.
     sa.Column("notify_at", TIME),
+    # Its place in lists, before its id. It is given after the event is committed.
+    sa.Column("batch", sa.BigInteger),
     sa.UniqueConstraint("uuid", name="uniq_placeable_events0uuid"),
-    sa.Index("placeable_events_project_idx", "project_id", "id"),
+    sa.Index("placeable_events_batch_idx", "batch", "id"),
+    sa.Index("placeable_events_project_batch_idx", "project_id", "batch", "id"),
     sa.Index("placeable_events_claim_idx", "claim_id"),
     sa.Index("placeable_events_server_idx", "server_id"),
     sa.Index("placeable_events_at_idx", "at"),
     sa.Index("placeable_events_notify_idx", "notify_at"),
 )
 
-#: The name of the whole cloud's lock. The others are named by project id.
-CLOUD = ""
+#: The locks of the whole cloud and of the order of events. The others are named by
+#: project id.
+CLOUD, EVENT_ORDER = "", ":events"
 locks = _table(
     "locks",
     sa.Column("name", Exact(300), primary_key=True),
@@ -176,6 +181,33 @@ suspensions = _table(
     sa.Column("id", SERIAL, primary_key=True),
     sa.Column("rule", sa.String(16), nullable=False),
     sa.Column("until", TIME, nullable=False),
+)
+
+#: Attempts that must not be written. A row matters only until its deadline.
+cancellations = _table(
+    "cancellations",
+    sa.Column("attempt", UUID, primary_key=True),
+    sa.Column("deadline", TIME, nullable=False),
+)
+
+leases = _table(
+    "leases",
+    sa.Column("name", sa.String(32), primary_key=True),
+    sa.Column("holder", Exact(1020), nullable=False),
+    sa.Column("until", TIME, nullable=False),
+)
+
+#: Projects whose available holds are over their quota.
+overages = _table(
+    "overages",
+    sa.Column("project_id", Exact(255), primary_key=True),
+    sa.Column("since", TIME, nullable=False),
+)
+
+faults = _table(
+    "faults",
+    sa.Column("part", sa.String(32), primary_key=True),
+    sa.Column("total", sa.BigInteger, nullable=False),
 )
 
 #: Expiry is checked on every use, so it takes effect without a timer.

@@ -7,20 +7,27 @@ does not refresh it. So a job that finds that it needs another lock starts again
 import contextlib
 import datetime
 import functools
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from oslo_db import api as db_api
 from oslo_db import exception as db_exc
+from oslo_log import log as logging
 from sqlalchemy import orm
 
+from placeable_plugin.core import errors
 from placeable_plugin.ledger import private, tables
+
+LOG = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 #: Deadlock, lock time-out, and a row that changed since the snapshot.
 _CONFLICTS = (1213, 1205, 1020)
+#: The seconds after which a write that keeps meeting conflicts is not tried again.
+_PATIENCE = 15
 
 _providers = private.providers
 _IDS = sa.select(_providers.c.uuid, _providers.c.id).where(
@@ -45,9 +52,9 @@ class _NoLockRow(Exception):
 class Transaction:
     """Locks are taken in one order: project, cloud, then providers by id."""
 
-    def __init__(self, context: Any, project_id: str | None) -> None:
+    def __init__(self, context: Any, lock: str | None) -> None:
         self._context = context
-        self._rows = {project_id} if project_id else set()
+        self._rows = {lock} if lock else set()
         self._providers: dict[str, int | None] = {}
 
     @property
@@ -125,21 +132,33 @@ class Transaction:
 
 
 def write(
-    context: Any, job: Callable[[Transaction], T], *, project_id: str | None = None
+    context: Any, job: Callable[[Transaction], T], *, lock: str | None = None
 ) -> T:
-    """Run a job until it commits. Conflicts are retried here, and no further in."""
-    return retrying(Transaction(context, project_id)._attempt)(job)
+    """Run a job until it commits. Conflicts are retried here, and no further in.
+
+    :param lock: a row to lock from the start, such as a project's
+    """
+    attempt = Transaction(context, lock)._attempt
+    return retrying(lambda: attempt(job))
 
 
-def retrying(function: Callable[..., T]) -> Callable[..., T]:
+def retrying(function: Callable[[], T]) -> T:
+    """Call a function again after each conflict, and raise a 503 if they go on."""
+    deadline = time.monotonic() + _PATIENCE
     retry = db_api.wrap_db_retry(
         retry_interval=0.005,
         max_retry_interval=0.25,
         max_retries=60,
         jitter=True,
-        exception_checker=_is_conflict,
+        exception_checker=lambda exc: time.monotonic() < deadline and _is_conflict(exc),
     )
-    return retry(function)
+    try:
+        return retry(function)()
+    except Exception as exc:
+        if not _is_conflict(exc):
+            raise
+        LOG.warning("A write could not get its locks in time: %s", exc)
+    raise errors.unavailable("Placement's database")
 
 
 def read(context: Any) -> contextlib.AbstractContextManager[orm.Session]:
@@ -153,6 +172,13 @@ def now(session: orm.Session) -> datetime.datetime:
 def changed(session: orm.Session, statement: sa.Update | sa.Delete) -> int:
     """Run a statement, and return how many rows it matched."""
     return session.connection().execute(statement).rowcount
+
+
+def is_outage(exc: Exception) -> bool:
+    """Whether the database did not answer, as opposed to refusing a statement."""
+    connecting = isinstance(exc, sa.exc.OperationalError) and not exc.statement
+    lost = isinstance(exc, db_exc.DBConnectionError | sa.exc.TimeoutError)
+    return connecting or lost or _is_conflict(exc)
 
 
 def _is_conflict(exc: BaseException | None) -> bool:

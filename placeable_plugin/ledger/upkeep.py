@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import sqlalchemy as sa
+
 from placeable_plugin.core import errors, quota
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import booked
@@ -11,6 +13,7 @@ from placeable_plugin.ledger import (
     events,
     following,
     holds,
+    tables,
     transaction,
 )
 from placeable_plugin.ledger.transaction import Transaction
@@ -84,12 +87,29 @@ def trim(context: Any, call: calls.Trim) -> None:
             ):
                 spent.subtract(cost)
                 over.append(item.hold.id)
+        if not _grace_is_spent(txn, call, is_over=bool(over)):
+            return
         for stored in holds.by_id(txn.session, over).values():
             # Not before now, so that a pass that finds nothing writes nothing.
             txn.require(project_id=call.project_id)
             holds.displace(txn, stored, "over_quota")
 
     transaction.write(context, job)
+
+
+def _grace_is_spent(txn: Transaction, call: calls.Trim, *, is_over: bool) -> bool:
+    """Keep the time since which a project is over quota, until that is settled."""
+    overages = tables.overages
+    its_row = overages.c.project_id == call.project_id
+    since = txn.session.scalar(sa.select(overages.c.since).where(its_row))
+    spent = is_over and (txn.now - (since or txn.now)).total_seconds() >= call.grace
+    if since and (spent or not is_over):
+        txn.session.execute(overages.delete().where(its_row))
+    elif is_over and not (since or spent):
+        txn.session.execute(
+            overages.insert().values(project_id=call.project_id, since=txn.now)
+        )
+    return spent
 
 
 def _move(txn: Transaction, stored: holds.Stored | None, move: calls.Move) -> None:

@@ -8,7 +8,7 @@ from nova import exception, objects
 from nova.scheduler import request_filter
 from nova.scheduler import utils as scheduler_utils
 
-from placeable_plugin.compute import specs
+from placeable_plugin.compute import cells, specs, stand_ins
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import best_fit, resources, walk
 from placeable_plugin.core.demand import Demand
@@ -20,6 +20,7 @@ from placeable_plugin.scheduler.nodes import Node
 from placeable_plugin.scheduler.snapshot import Snapshot
 
 _OWNER = "OWNER_NOVA"
+_STAND_IN_FORMAT = f"COMPUTE_IMAGE_TYPE_{stand_ins.DISK_FORMAT.upper()}"
 _HARD = {
     "affinity": "ServerGroupAffinityFilter",
     "anti-affinity": "ServerGroupAntiAffinityFilter",
@@ -47,7 +48,8 @@ class Ask(walk.Ask):
         spec, host = self.spec, node.host.lower()
         if spec.ignore_hosts and host in map(str.lower, spec.ignore_hosts):
             return "exclude_hosts"
-        allowed = self.shape.cell in (None, node.cell)
+        cell = self.shape.cell
+        allowed = cell == node.cell if cell else not node.in_disabled_cell
         if spec.force_hosts:
             allowed &= host in map(str.lower, spec.force_hosts)
         if spec.force_nodes:
@@ -107,7 +109,10 @@ def for_spec(snapshot: Snapshot, shape: Shape, spec: Any) -> Ask:
     """:param spec: one that nothing else uses, for the request filters change it"""
     context, group = snapshot.context, spec.instance_group
     if group and "hosts" not in group:
-        scheduler_utils.setup_instance_group(context, spec)
+        members = cells.servers(context, group.members)[0] if group.members else {}
+        group.hosts = list(
+            {m.host for m in members.values() if m.host and not m.deleted}
+        )
 
     def query(*, pinning: bool) -> Any:
         return scheduler_utils.resources_from_request_spec(
@@ -116,6 +121,8 @@ def for_spec(snapshot: Snapshot, shape: Shape, spec: Any) -> Ask:
 
     try:
         request_filter.process_reqspec(context, spec)
+        if not shape.image:  # Its servers may come with an image of any format.
+            spec.root_required.discard(_STAND_IN_FORMAT)
         request = query(pinning=True)
     except (exception.RequestFilterFailed, exception.NoValidHost):
         return Ask(

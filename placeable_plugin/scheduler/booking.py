@@ -1,10 +1,11 @@
 """Finds nodes for the holds that a claim needs, and has the ledger book them."""
 
+import collections
 import dataclasses
 from typing import Any
 
 from placeable_plugin.compute import ledger
-from placeable_plugin.core import errors, messages, placing, refusal
+from placeable_plugin.core import empty_cloud, errors, messages, placing, refusal
 from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.core.claim import booked
 from placeable_plugin.core.ledger_calls import Need, Placed, Written
@@ -45,8 +46,10 @@ def book(cloud: Cloud, context: Any, call: calls.Book) -> Written:
 def _place(
     cloud: Cloud, context: Any, project_id: str, need: Need, *, scatter: int
 ) -> list[Placed] | refusal.Refusal:
-    snapshot = cloud.snapshot(context, [project_id])
     entries = [entry for entry, count in enumerate(need.wanted) if count]
+    snapshot = cloud.snapshot(
+        context, [project_id], cells=[need.shapes[entry].cell for entry in entries]
+    )
     by_entry = dict(
         zip(
             entries,
@@ -75,7 +78,13 @@ def _place(
         found = placing.exact(start, by_entry, members)
         if not isinstance(found, dict):
             health.rule_out_outage(snapshot)
-            return outcome.refusal
+            kinds = [(by_entry[entry], need.wanted[entry]) for entry in entries]
+            index = {entry: number for number, entry in enumerate(entries)}
+            kept = collections.defaultdict(list)
+            for one in need.settled:
+                if one.entry in index:
+                    kept[index[one.entry]].append(one.node)
+            return empty_cloud.correct(outcome.refusal, start(), kinds, kept)
         spots = found
     return [
         Placed(

@@ -1,6 +1,5 @@
 """Writes one pass's allocations, with the key that has the guard bind a hold."""
 
-import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,7 +12,7 @@ from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.entitlement import Entitlement
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.scheduler import candidates
+from placeable_plugin.scheduler import candidates, doubt
 
 LOG = logging.getLogger(__name__)
 
@@ -38,13 +37,13 @@ class Claiming:
         server: str,
         request: dict[str, Any],
         offers: list[Offer],
-        put: Callable[[dict[str, Any]], bool],
+        put: Callable[[calls.Key | None], bool],
     ) -> bool:
         """:param offers: the server must get one of them. With none it is unheld."""
         if not offers and self._barred_by_floors:
             return False
         self.tried.add(server)
-        if put(_with_key(request, offers, required=True) if offers else request):
+        if put(_key(offers, required=True) if offers else None):
             taken = offers[0] if offers else None
             self.claimed[server] = taken.hold.id if taken else None
             entitlement.charge(candidates.from_request(request).amounts, taken)
@@ -64,21 +63,28 @@ class Claiming:
             LOG.warning("Trying every host, for the floors are unknown: %s", error)
             return False
         shape = self._shape
-        return floors.bars(shape.project_id, resources.dimensions(shape.size))
+        return bool(floors.bars(shape.project_id, resources.dimensions(shape.size)))
 
 
-def list_holds(alternate: Any, entitlement: Entitlement, *, required: bool) -> None:
-    """Add the key to an alternate, which the conductor claims with no scheduler."""
+def key_for_alternate(
+    alternate: Any, entitlement: Entitlement, *, required: bool
+) -> calls.Key | None:
     offers = entitlement.offers_on(alternate.compute_node_uuid)
     # Rivals may have taken them all. An empty list still bars free room.
-    if offers or required:
-        request = jsonutils.loads(alternate.allocation_request)
-        keyed = _with_key(request, offers, required=required)
-        alternate.allocation_request = jsonutils.dumps(keyed)
+    return _key(offers, required=required) if offers or required else None
 
 
-def _with_key(
-    request: dict[str, Any], offers: Iterable[Offer], *, required: bool
-) -> dict[str, Any]:
-    key = calls.Key([offer.hold.id for offer in offers], required)
-    return request | {calls.KEY: dataclasses.asdict(key)}
+def add_keys(
+    selections: list[list[Any]], key_for: Callable[[Any], calls.Key | None]
+) -> None:
+    """Add keys to the alternates, which the conductor claims with no scheduler."""
+    for _, *alternates in selections:
+        for alternate in alternates:
+            if key := key_for(alternate):
+                request = jsonutils.loads(alternate.allocation_request)
+                keyed = doubt.with_key(request, key)
+                alternate.allocation_request = jsonutils.dumps(keyed)
+
+
+def _key(offers: Iterable[Offer], *, required: bool) -> calls.Key:
+    return calls.Key([offer.hold.id for offer in offers], required)

@@ -33,6 +33,8 @@ class Cloud:
         self.nodes = Nodes(host_manager)
         self._providers = Providers([])
         self._read_at = float("-inf")
+        #: False only if the last read of the ledger showed no claims.
+        self.may_have_claims = True
         self._aggregates: tuple[list[Any], dict[str, tuple[Any, ...]]] = [], {}
         #: By whether holds count: each node's weights, with what they came from.
         self.weights: dict[bool, dict[str, Any]] = {False: {}, True: {}}
@@ -44,13 +46,25 @@ class Cloud:
         only: Collection[str] | None = None,
         *,
         ahead: Literal["states", "nodes", None] = "states",
+        cells: Iterable[str | None] = (None,),
+        every_cell: bool = False,
+        with_floors: bool = False,
     ) -> Snapshot:
         """
         :param projects: those whose claims to read
         :param only: read these nodes alone, whatever the size of the cloud
         :param ahead: what to read from Nova's cells while the ledger answers
+        :param cells: the `Shape.cell` of each shape that will be placed
+        :param every_cell: also read the disabled cells, if they answer
         """
-        reading = Reading(self.nodes, self.host_manager, context.elevated(), only)
+        known, named = self.host_manager.cells, set(cells)
+        needed = {
+            uuid
+            for uuid, cell in known.items()
+            if uuid in named or (None in named and not cell.disabled)
+        }
+        wanted = [cell for cell in known.values() if every_cell or cell.uuid in needed]
+        reading = Reading(self.nodes, context.elevated(), wanted, only)
         early = None
         if ahead:
             thread = futures.ThreadPoolExecutor(1)
@@ -64,9 +78,13 @@ class Cloud:
         read = ledger.call(
             context,
             calls.ReadSnapshot(
-                list(kept), None if only is None else list(only), sorted(set(projects))
+                list(kept),
+                None if only is None else list(only),
+                sorted(set(projects)),
+                with_floors,
             ),
         )
+        self.may_have_claims = read.has_claims
         if early:
             early.result()
         self.give_way()
@@ -78,7 +96,7 @@ class Cloud:
             for weights in self.weights.values() if read.gone else ():
                 for gone in weights.keys() - providers.by_uuid.keys():
                     weights.pop(gone, None)
-        return Snapshot(self, context, providers, read.claims, only, reading)
+        return Snapshot(self, context, providers, read, only, reading, needed)
 
     def aggregates(self) -> dict[str, tuple[Any, ...]]:
         """By host. It is the same object until Nova replaces an aggregate."""

@@ -7,19 +7,18 @@ holds, the next at those of all that serve, and the last at the whole cloud.
 import collections
 import random
 import time
-from collections.abc import Callable
 from typing import Any
 
 from nova import exception
 from oslo_log import log as logging
 
-from placeable_plugin.compute import ledger, private
+from placeable_plugin.compute import faults, ledger, private
 from placeable_plugin.core import best_fit, errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Claim, Hold, booked
 from placeable_plugin.core.shape import Shape
-from placeable_plugin.scheduler import asks, doubt, outcomes, steering
+from placeable_plugin.scheduler import asks, doubt, fallback, outcomes, steering
 from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.request import Request
 
@@ -35,15 +34,9 @@ _SPARE_NODES = 2
 
 class Create:
     def __init__(
-        self,
-        cloud: Cloud,
-        request: Request,
-        schedule: private.Schedule,
-        grew: Callable[[str], None],
+        self, cloud: Cloud, request: Request, schedule: private.Schedule
     ) -> None:
-        """:param grew: told of a project that takes room outside its holds"""
         self._cloud, self._request, self._schedule = cloud, request, schedule
-        self._grew = grew
         self._passes = 0
         self._strikes: collections.Counter[str] = collections.Counter()
         #: The (hold, node) pairs that a pass looked at and had no use for.
@@ -58,18 +51,32 @@ class Create:
         except exception.NoValidHost as refused:
             raise outcomes.explained(self._cloud, request, refused, self._own) from None
         except doubt.Unknown:
-            LOG.exception("Placement may have allocated to %s", request.servers)
-            raise _outage("Placement did not answer.") from None
-        except steering.Failed:
-            LOG.exception(
-                "Placeable could not take part in scheduling %s", request.servers
-            )
+            raise self._in_doubt() from None
+        except steering.Failed as failed:
+            job, cause = f"take part in scheduling {request.servers}", failed.__cause__
+            error = faults.as_error(request.context, "scheduler", job, cause or failed)
+            LOG.error("Placeable could not %s: %s", job, error)
         if request.needs_us:
-            raise _outage("The holds or tags that it names could not be read.")
+            raise _failure("The holds or tags that it names could not be read.", error)
+        return self._as_stock(error)
+
+    def _as_stock(self, why: errors.Error) -> Any:
         try:
-            return self._schedule(request.spec, None)
+            return fallback.schedule(
+                self._request,
+                self._schedule,
+                may_have_claims=self._cloud.may_have_claims,
+            )
         except exception.NoValidHost as refused:  # It could take none of its holds.
-            raise outcomes.in_outage(refused) from None
+            raise outcomes.unexplained(refused, why) from None
+        except errors.Error as error:
+            raise _failure("Placement did not take the allocation.", error) from None
+        except doubt.Unknown:
+            raise self._in_doubt() from None
+
+    def _in_doubt(self) -> Exception:
+        LOG.exception("Placement may have allocated to %s", self._request.servers)
+        return _failure("Placement did not answer.", errors.unavailable("Placement"))
 
     def _patiently(self) -> Any:
         """One worker that dies must not cost a server its hold."""
@@ -77,9 +84,10 @@ class Create:
             try:
                 return self._steered()
             except steering.Failed as failed:
-                if not isinstance(failed.__cause__, errors.Error):
+                cause = failed.__cause__
+                if not (isinstance(cause, errors.Error) and cause.transient):
                     raise
-                LOG.warning("%s: %s", self._request.servers, failed.__cause__)
+                LOG.warning("%s: %s", self._request.servers, cause)
                 time.sleep(pause)
         return self._steered()
 
@@ -111,18 +119,18 @@ class Create:
         request, claiming = self._request, one.claiming
         try:
             selections = self._schedule(request.spec.obj_clone(), one)
-            one.list_holds_on_alternates(selections)
+            one.add_keys_to_alternates(selections)
         except exception.NoValidHost:  # Nova has removed the pass's allocations.
+            one.forget_group_members()
             outcomes.undone(request, claiming.claimed)
             raise
         except (steering.Failed, doubt.Unknown):
+            one.forget_group_members()
             for server in claiming.tried:
                 one.delete_allocation_for_instance(request.context, server)
             outcomes.undone(request, claiming.claimed)
             raise
         unheld = [server for server, hold in claiming.claimed.items() if not hold]
-        if unheld or request.is_move:
-            self._grew(request.spec.project_id)
         if unheld and self._claims:
             gone = {*claiming.claimed.values(), *claiming.lost}
             outcomes.missed(request, self._claims, unheld, but=gone)
@@ -171,8 +179,9 @@ class Create:
         return set(nodes[: shape.count + _SPARE_NODES])
 
 
-def _outage(reason: str) -> Exception:
-    return outcomes.in_outage(exception.NoValidHost(reason=f"{reason} Try again."))
+def _failure(reason: str, why: errors.Error) -> Exception:
+    advice = "Try again." if why.transient else "Ask the operator."
+    return outcomes.unexplained(exception.NoValidHost(reason=f"{reason} {advice}"), why)
 
 
 def _place(offer: Offer) -> tuple[str, str]:

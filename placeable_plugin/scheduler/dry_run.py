@@ -5,10 +5,18 @@ import dataclasses
 from typing import Any
 
 from placeable_plugin.compute import ledger
-from placeable_plugin.core import best_fit, ledger_calls, placing, quota, resources
+from placeable_plugin.core import (
+    best_fit,
+    empty_cloud,
+    ledger_calls,
+    placing,
+    quota,
+    resources,
+)
 from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.core.claim import booked
 from placeable_plugin.core.refusal import Refusal, Stage
+from placeable_plugin.core.walk import Walk
 from placeable_plugin.scheduler import asks, health
 from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.snapshot import Snapshot
@@ -20,13 +28,21 @@ def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
     if over := quota.refusal(call.quota, members):
         return calls.Answer(0, 0, over)
 
-    snapshot = cloud.snapshot(context, {shape.project_id for shape in call.shapes})
+    snapshot = cloud.snapshot(
+        context,
+        {shape.project_id for shape in call.shapes},
+        cells=[shape.cell for shape in call.shapes],
+        with_floors=not call.drain,  # No floor refuses a move.
+    )
     for_new_room = asks.for_shapes(snapshot, call.shapes)
     as_creates = [ask.with_holds(snapshot, call.choice) for ask in for_new_room]
     walks = Walks(snapshot, for_new_room)
-    outcome = placing.greedy(
-        walks.for_creates(), as_creates, members, detail=call.detail
-    )
+
+    def for_booking() -> Walk:
+        return _relocating(walks, snapshot, as_creates, call.holds)
+
+    start = for_booking if call.drain else walks.for_creates
+    outcome = placing.greedy(start(), as_creates, members, detail=call.detail)
     answer = calls.Answer(
         placed=len(outcome.spots),
         held=sum(spot.hold is not None for spot in outcome.spots.values()),
@@ -39,18 +55,21 @@ def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
         return answer
 
     health.rule_out_outage(snapshot)
-    again = for_new_room, members, for_new_room[outcome.refusal.entry]
-    holdable: bool | None = _may_hold(snapshot, call, members)
-    if holdable and not placing.fits(walks.for_booking(), *again):
-        found = placing.exact(walks.for_booking, for_new_room, members)
+    kinds = [(ask, ask.shape.count) for ask in as_creates]
+    refusal = empty_cloud.correct(outcome.refusal, start(), kinds)
+    again = for_new_room, members, for_new_room[refusal.entry]
+    holdable: bool | None = not refusal.too_large and _may_hold(snapshot, call, members)
+    if holdable and not placing.fits(for_booking(), *again):
+        found = placing.exact(for_booking, for_new_room, members)
         holdable = None if found is None else bool(found)
     blocked = (
-        not call.choice.named
+        not (call.choice.named or refusal.too_large)
+        and refusal.stage is not Stage.capacity_guard
         and any(p.available or p.consumed for p in snapshot.providers.by_uuid.values())
         and placing.fits(walks.for_creates(ignore_holds=True), *again)
     )
     return dataclasses.replace(
-        answer, refusal=outcome.refusal, holdable=holdable, blocked_by_holds=blocked
+        answer, refusal=refusal, holdable=holdable, blocked_by_holds=blocked
     )
 
 
@@ -69,6 +88,28 @@ def check_create(cloud: Cloud, context: Any, call: calls.CheckCreate) -> Refusal
     return refusal
 
 
+def _relocating(
+    walks: Walks,
+    snapshot: Snapshot,
+    by_entry: list[asks.Ask],
+    holds: dict[int, list[str]],
+) -> Walk:
+    """Start a booking's walk, in which some entries stand for holds that must move."""
+    leaving = {id_: entry for entry, ids in holds.items() for id_ in ids}
+    walk = walks.for_booking(leaving)
+    everyone = list(booked(snapshot.claims)) if leaving else []
+    entries = {
+        (claim.id, hold.entry): leaving[hold.id]
+        for hold, claim in everyone
+        if hold.id in leaving
+    }
+    for hold, claim in everyone:
+        entry = entries.get((claim.id, hold.entry))
+        if entry is not None and not (hold.displaced or hold.id in leaving):
+            walk.keep_apart(by_entry[entry].spread_key, hold.node)
+    return walk
+
+
 def _may_hold(
     snapshot: Snapshot, call: calls.DryRun, members: list[placing.Member]
 ) -> bool:
@@ -76,15 +117,16 @@ def _may_hold(
     if call.max_held_percent is None:
         return True
     has = list(booked(claim for claim in snapshot.claims if not claim.drain_host))
-    of_project = {name: limit for name, limit in call.quota.items() if ":" not in name}
-    if quota.refusal(of_project, members, quota.of_holds(has)):
+    if quota.refusal(call.quota, members, quota.of_holds(has)):
         return False
     wanted = resources.total(*({"": member.shape.size} for member in members))
+    if snapshot.floors.bars(call.project_id, resources.dimensions(wanted)):
+        return False
     held = resources.total(*(item.hold.held for item in has))
     capacity: collections.Counter[str] = collections.Counter()
     for provider in snapshot.providers.by_uuid.values():
         for name, inventory in provider.inventories.items():
-            capacity[name] += inventory.capacity
+            capacity[name] += inventory.full_capacity
     return not quota.over_held_limit(
         {name: amount + held[name] for name, amount in wanted.items()},
         capacity,

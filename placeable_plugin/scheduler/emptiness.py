@@ -1,11 +1,13 @@
-"""Whether a node's NUMA cells and PCI devices could take a server when empty."""
+"""What a node could take when empty, of the things that Placement does not count."""
 
 import collections
 import copy
 from typing import Any
 
 from placeable_plugin.compute import cells
+from placeable_plugin.core import headroom
 from placeable_plugin.core.refusal import Drop, Stage
+from placeable_plugin.core.walk import Uncounted
 from placeable_plugin.scheduler.snapshot import Snapshot
 from placeable_plugin.scheduler.stages import Filters
 
@@ -35,6 +37,25 @@ class Emptiness:
                 for pages in cell.mempages:
                     pages.used = 0
         return self._filters.drop(state, spec, Stage.sufficient_idle_cpu)
+
+    def limits(self, state: Any, spec: Any, most: int) -> list[Uncounted]:
+        """A node's devices, and its cap on servers if that is below ``most``."""
+        requests = spec.pci_requests.requests if spec.pci_requests else []
+        found = [
+            Uncounted(f"pci {r.spec}", r.count, self._matching(state.uuid, r.spec))
+            for r in requests
+            if self._filters.has(_PCI.stage)
+        ]
+        if self._filters.has(Stage.queue_state):
+            empty = copy.copy(state)
+
+            def takes_another(servers: int) -> bool:
+                empty.num_instances = servers
+                return not self._filters.drop(empty, spec, Stage.queue_state)
+
+            if (cap := headroom.first_false(most, takes_another)) < most:
+                found.append(Uncounted("servers", 1, cap))
+        return found
 
     def _matching(self, node: str, alternatives: list[dict[str, str]]) -> int:
         if self._devices is None:

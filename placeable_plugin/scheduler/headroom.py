@@ -11,8 +11,8 @@ from typing import Any
 from nova import exception
 from oslo_log import log as logging
 
-from placeable_plugin.compute import ledger
-from placeable_plugin.core import headroom, ledger_calls
+from placeable_plugin.compute import faults
+from placeable_plugin.core import headroom
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.refusal import Drop
 from placeable_plugin.core.shape import Shape
@@ -29,17 +29,25 @@ LOG = logging.getLogger(__name__)
 
 def count(
     cloud: Cloud, context: Any, call: calls.CountHeadroom
-) -> list[calls.Headroom]:
-    snapshot = cloud.snapshot(context)
+) -> list[calls.Headroom | None]:
+    snapshot = cloud.snapshot(context, with_floors=True)
     health.rule_out_outage(snapshot)
-    counter = _Counter(snapshot, ledger.call(context, ledger_calls.ReadFloors()))
-    return [counter.count(shape) for shape in call.shapes]
+    counter = _Counter(snapshot)
+
+    def count_one(shape: Shape) -> calls.Headroom | None:
+        with faults.contained(
+            context, "scheduler", f"count flavor {shape.flavor.id!r}"
+        ):
+            return counter.count(shape)
+        return None
+
+    return list(map(count_one, call.shapes))
 
 
 class _Counter:
-    def __init__(self, snapshot: Snapshot, floors: ledger_calls.Floors) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._floors = floors
+        self._floors = snapshot.floors
         self._asks = Asks(snapshot)
         self._verdicts = Verdicts(snapshot)
         self._pools = headroom.Pools(snapshot.providers, snapshot.states)

@@ -53,7 +53,7 @@ def require_heard(snapshot: Snapshot) -> None:
 
 def _of_services(snapshot: Snapshot, *, recovering: bool) -> Health:
     out, silent, reporting = {}, {}, 0
-    now = timeutils.utcnow()
+    now = snapshot.read_at
     patience = datetime.timedelta(seconds=CONF.service_down_time)
     lately = str(now - patience), str(now + patience)
     for uuid, node in snapshot.nodes.items():
@@ -61,7 +61,7 @@ def _of_services(snapshot: Snapshot, *, recovering: bool) -> Health:
         if not barred and node.is_enabled_and_heard(*lately):
             reporting += 1
             continue
-        service = node.service
+        service = snapshot.service(uuid)
         is_up = _servicegroup().service_is_up(service)
         reporting += is_up
         if service["forced_down"]:

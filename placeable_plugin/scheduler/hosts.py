@@ -2,10 +2,12 @@
 
 import collections
 import copy
+import functools
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, cast
 
+from placeable_plugin.compute import specs, stand_ins
 from placeable_plugin.core import ranking, resources, walk
 from placeable_plugin.core.claim import Hold
 from placeable_plugin.core.demand import Candidate
@@ -35,9 +37,7 @@ class Hosts:
             node: nodes[node].host for node in snapshot.states
         }
         self._states: dict[str, Any] = {}
-        self._added: collections.defaultdict[str, dict[str, Any]] = (
-            collections.defaultdict(dict)
-        )
+        self._added: residents.Added = collections.defaultdict(dict)
         originals = {
             ask.nova_group.uuid: ask.nova_group for ask in asks if ask.nova_group
         }
@@ -65,18 +65,26 @@ class Hosts:
         self, ask: walk.Ask, node: str, stage: Stage, *, empty: bool = False
     ) -> Drop | None:
         ask = cast(Ask, ask)
-        # Filters that look at candidates drop any host that has none.
-        groups = [
-            "",
-            *(group.requester_id for group in ask.spec.requested_resources or ()),
-        ]
-        stand_in = Candidate(
-            {node: dict(ask.demand.size)}, {group: [node] for group in groups}
-        )
-        state = self._offered(node, ask.candidates.get(node) or [stand_in])
+        state = self._even_if_full(ask, node)
         if empty:
             return self._emptiness.drop(state, self._spec(ask))
         return self._drop(ask, state, stage)
+
+    def when_empty(
+        self, ask: walk.Ask, node: str, most: int
+    ) -> list[walk.Uncounted] | None:
+        ask = cast(Ask, ask)
+        if ask.sent_elsewhere(self._snapshot.nodes[node]):
+            return None
+        if ask.forced:
+            return []
+        state, spec = self._even_if_full(ask, node), self._spec(ask)
+        # What a filter of the whole list says of one host alone proves nothing.
+        if self._filters.drop(state, spec, Stage.is_hypervisor, whole_list=False):
+            return None
+        if self._emptiness.drop(state, spec):
+            return None
+        return self._emptiness.limits(state, spec, most)
 
     def order(
         self,
@@ -166,6 +174,17 @@ class Hosts:
         )
         return state
 
+    def _even_if_full(self, ask: Ask, node: str) -> Any:
+        """Filters that look at candidates drop any host that has none."""
+        groups = [
+            "",
+            *(group.requester_id for group in ask.spec.requested_resources or ()),
+        ]
+        stand_in = Candidate(
+            {node: dict(ask.demand.size)}, {group: [node] for group in groups}
+        )
+        return self._offered(node, ask.candidates.get(node) or [stand_in])
+
     def _spec(self, ask: Ask) -> Any:
         """The ask's spec, with this walk's copy of its group."""
         if ask.nova_group:
@@ -180,10 +199,14 @@ class Hosts:
 
     def _join(self, shape: Shape, node: str) -> None:
         member, host = str(uuid.uuid4()), self.names[node]
-        self._added[host][member] = None
+        self._added[host][member] = functools.partial(self._server, member, shape, node)
         if group := self._groups.get(shape.group):
             group.members.append(member)
             group.hosts.append(host)
+
+    def _server(self, member: str, shape: Shape, node: str) -> Any:
+        spec = specs.build(self._snapshot.context, shape)
+        return stand_ins.server(member, spec, shape.tags, self._snapshot.states[node])
 
     def _order_as_nova_does(self, ask: Ask, nodes: list[str]) -> list[str]:
         states, spec = [self._state(node) for node in nodes], self._spec(ask)

@@ -25,7 +25,7 @@ class Leaks:
         self._older = 0
 
     def free(self, context: Any, swept: calls.Swept) -> None:
-        failed = self._failed(context, swept.projects) if swept.projects else []
+        failed = self._failed(context, list(swept.projects)) if swept.projects else []
         if not failed:
             return
         found = ledger.call(context, calls.FindHolds(servers=failed))

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from nova import objects
+from nova.scheduler import host_manager as nova_hosts
 from oslo_utils import timeutils
 
 from placeable_plugin.compute import cells
@@ -31,6 +32,7 @@ class Node(NamedTuple):
     host: str
     name: str
     cell: str
+    in_disabled_cell: bool
     changed: str
     row: list[Any]
 
@@ -66,20 +68,21 @@ class Nodes:
         self._built: dict[str, _Built] = {}
 
     def read(
-        self, context: Any, uuids: Collection[str] | None = None
+        self, context: Any, wanted: list[Any], uuids: Collection[str] | None
     ) -> tuple[dict[str, Node], list[Any]]:
         """The nodes in the order of their names, and the cells that answered."""
         known = self._host_manager.cells
-        found = cells.nodes(context, known.values(), uuids)
+        found = cells.nodes(context, wanted, uuids)
         nodes = [
-            Node(row[0], row[_HOST], row[1], cell, row[2], row)
+            Node(row[0], row[_HOST], row[1], cell, known[cell].disabled, row[2], row)
             for cell, rows in found.results.items()
             for row in rows
         ]
         nodes.sort(key=lambda node: _natural(node.host, node.name))
         by_uuid = {node.uuid: node for node in nodes}
-        if uuids is None and found.complete:
-            for gone in self._built.keys() - by_uuid.keys():
+        for gone in self._built.keys() - by_uuid.keys() if uuids is None else ():
+            built = self._built.get(gone)
+            if built and built.state.cell_uuid in found.results:
                 self._built.pop(gone, None)
         return by_uuid, [known[cell] for cell in found.results]
 
@@ -126,24 +129,44 @@ class Reading:
     """What one request has read of Nova's cells. Each part is read once."""
 
     def __init__(
-        self, kept: Nodes, host_manager: Any, context: Any, only: Collection[str] | None
+        self, kept: Nodes, context: Any, wanted: list[Any], only: Collection[str] | None
     ) -> None:
-        self._kept, self._host_manager = kept, host_manager
-        self._context, self._only = context, only
+        """:param wanted: the cells to read"""
+        self._kept, self._context = kept, context
+        self._wanted, self._only = wanted, only
         self._nodes: tuple[dict[str, Node], list[Any]] | None = None
         self._states: dict[str, Any] | None = None
+        #: When the nodes were read.
+        self.at = timeutils.utcnow()
 
     def nodes(self) -> tuple[dict[str, Node], list[Any]]:
         if self._nodes is None:
-            self._nodes = self._kept.read(self._context, self._only)
+            self._nodes = self._kept.read(self._context, self._wanted, self._only)
+            self.at = timeutils.utcnow()
         return self._nodes
 
     def states(self) -> dict[str, Any]:
         if self._states is None:
-            enabled = {cell.uuid for cell in self._host_manager.enabled_cells}
-            nodes = [node for node in self.nodes()[0].values() if node.cell in enabled]
-            self._states = self._kept.states(self._context, nodes)
+            self._states = self._kept.states(self._context, self.nodes()[0].values())
         return self._states
+
+
+class Service(nova_hosts.ReadOnlyDict):
+    """A service's record, whose heartbeat stays as old as it was when it was read.
+
+    Nova compares a heartbeat with the clock, so during a long walk every node would
+    come to look down.
+    """
+
+    def __init__(self, record: dict[str, Any], read_at: datetime.datetime) -> None:
+        super().__init__(record)
+        self._read_at = read_at
+
+    def __getitem__(self, key: str) -> Any:
+        value = self.data[key]
+        if value and key in ("last_seen_up", "created_at"):
+            return value + (timeutils.utcnow() - self._read_at)
+        return value
 
 
 @functools.lru_cache(maxsize=2**16)

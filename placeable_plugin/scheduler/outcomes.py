@@ -11,9 +11,17 @@ from typing import Any
 from nova import exception
 from oslo_log import log as logging
 
-from placeable_plugin.compute import ledger
+from placeable_plugin.compute import faults, ledger
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import best_fit, errors, hints, messages, placing, refusal
+from placeable_plugin.core import (
+    best_fit,
+    empty_cloud,
+    errors,
+    hints,
+    messages,
+    placing,
+    refusal,
+)
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, Claim, Event, Hold, booked
 from placeable_plugin.core.hints import Choice
@@ -39,14 +47,16 @@ def explained(
     """Nova's refusal, with the walk's explanation after it."""
     with _only_logging("explain the refusal of", request):
         try:
-            snapshot = cloud.snapshot(request.context, [request.spec.project_id])
+            snapshot = cloud.snapshot(
+                request.context, [request.spec.project_id], cells=[request.cell]
+            )
             shape = request.shape(snapshot.claims)
             why = _walk(snapshot, request, shape, own)
         except errors.Error as error:
             if error.reason != "unavailable":
                 raise
             LOG.warning("Cannot explain the refusal of %s: %s", request.servers, error)
-            return in_outage(refused)
+            return unexplained(refused, error)
         if not request.is_move:
             holds = (i for i in booked(snapshot.claims) if i.hold.id == why.hold_id)
             details = messages.error(why, messages.sentence(why, shape)).to_dict()
@@ -57,9 +67,10 @@ def explained(
     return refused
 
 
-def in_outage(refused: Any) -> Exception:
+def unexplained(refused: Any, error: errors.Error) -> Exception:
     """Nova's refusal, marked as saying nothing about room."""
-    return _adding(refused, "reason=unavailable transient=true")
+    transient = str(error.transient).lower()
+    return _adding(refused, f"reason={error.reason} transient={transient}")
 
 
 def missed(
@@ -107,13 +118,16 @@ def _walk(
     ask = asks.for_spec(snapshot, shape, request.spec.obj_clone())
     if not request.is_move:
         ask = ask.with_holds(snapshot, request.choice)
-    walk = Walks(snapshot, [ask], moving=request.servers).for_creates()
+    walks = Walks(snapshot, [ask], moving=request.servers)
+    walk = walks.for_creates()
     for hold in own:
         walk.release(hold)
     outcome = placing.greedy(walk, [ask], placing.members([shape]))
     health.rule_out_outage(snapshot)
     # If it fits now, the guard refused it or the room has only just come free.
     why = outcome.refusal or refusal.by_guard("allocation")
+    if outcome.refusal:
+        why = empty_cloud.correct(why, walks.for_creates(), [(ask, shape.count)])
     if ask.offers and not why.hold_id:
         return dataclasses.replace(why, hold_id=ask.offers[0].hold.id)
     return why
@@ -140,5 +154,5 @@ def _only_logging(job: str, request: Request) -> Iterator[None]:
         yield
     except errors.Error as error:
         LOG.warning("Cannot %s %s: %s", job, request.servers, error)
-    except Exception:
-        LOG.exception("Cannot %s %s", job, request.servers)
+    except Exception as exc:
+        faults.as_error(request.context, "scheduler", f"{job} {request.servers}", exc)

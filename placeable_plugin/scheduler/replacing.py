@@ -2,12 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 
+from placeable_plugin.compute import faults
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core import resources
 from placeable_plugin.core.claim import Booked, Hold, booked
 from placeable_plugin.core.providers import MISSING
 from placeable_plugin.core.room import Room
+from placeable_plugin.core.walk import Walk
 from placeable_plugin.scheduler import asks
 from placeable_plugin.scheduler.snapshot import Snapshot
 from placeable_plugin.scheduler.walks import Walks
@@ -34,7 +37,7 @@ def plan(
         reason = _must_leave(room, item.hold, out) or (
             item.hold.id in evacuated and "evacuated"
         )
-        if item.hold.state == "available" and (reason or _overbooked(room, item.hold)):
+        if item.hold.state == "available" and (reason or _lacks_room(room, item.hold)):
             movable.append((item, reason or None))
 
     moves: list[calls.Move] = []
@@ -57,9 +60,10 @@ def _walk(
 ) -> tuple[list[calls.Move], Room]:
     """:param movable: each with why it must leave, or None if it may also stay"""
     shapes = {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
-    by_entry = dict(
-        zip(shapes, asks.for_shapes(snapshot, shapes.values()), strict=True)
-    )
+    by_entry, maker = {}, asks.Asks(snapshot)
+    for key, shape in shapes.items():
+        with _alone(snapshot, key[0]):
+            by_entry[key] = maker.of(shape)
     leaving = {item.hold.id for item, reason in movable if reason}
     walk = Walks(snapshot, by_entry.values()).for_booking(leaving)
     for hold, claim in booked(snapshot.claims):
@@ -72,26 +76,39 @@ def _walk(
 
     moves: list[calls.Move] = []
     for (hold, claim), reason in movable:
-        if not reason and not _overbooked(walk.room, hold):
+        if not reason and not _lacks_room(walk.room, hold):
             continue  # Those before it made enough room.
-        ask = by_entry[claim.id, hold.entry]
-        if reason:
-            walk.release(hold)
-        # Only a reshape can leave a hold's own node able to take it.
-        spots = walk.choices(dataclasses.replace(ask))
-        spot = next(
-            (s for s in spots if s.node != hold.node or reason == "inventory_removed"),
-            None,
-        )
-        if spot:
-            if not reason:
-                walk.release(hold)
-            walk.charge(ask, spot)
-            placed = calls.Placed(hold.entry, spot.node, spot.candidate.amounts)
-            moves.append(calls.Move(hold.id, hold.node, reason or "overbooked", placed))
-        elif reason:
-            moves.append(calls.Move(hold.id, hold.node, reason, None))
+        if ask := by_entry.pop((claim.id, hold.entry), None):
+            with _alone(snapshot, claim.id):
+                moves += _move(walk, ask, hold, reason)
+                # After a fault, its siblings are not tried.
+                by_entry[claim.id, hold.entry] = ask
     return moves, walk.room
+
+
+def _move(
+    walk: Walk, ask: asks.Ask, hold: Hold, reason: str | None
+) -> list[calls.Move]:
+    if reason:
+        walk.release(hold)
+    # Only a reshape can leave a hold's own node able to take it.
+    spots = walk.choices(dataclasses.replace(ask))
+    spot = next(
+        (s for s in spots if s.node != hold.node or reason == "inventory_removed"), None
+    )
+    if not spot:
+        return [calls.Move(hold.id, hold.node, reason, None)] if reason else []
+    if not reason:
+        walk.release(hold)
+    walk.charge(ask, spot)
+    placed = calls.Placed(hold.entry, spot.node, spot.candidate.amounts)
+    return [calls.Move(hold.id, hold.node, reason or "overbooked", placed)]
+
+
+def _alone(snapshot: Snapshot, claim_id: str) -> AbstractContextManager[None]:
+    """A fault leaves this claim's holds where they are, and lets the others move."""
+    job = f"find new nodes for the holds of claim {claim_id}"
+    return faults.contained(snapshot.context, "scheduler", job)
 
 
 def _must_leave(room: Room, hold: Hold, out: Mapping[str, str]) -> str | None:
@@ -103,8 +120,16 @@ def _must_leave(room: Room, hold: Hold, out: Mapping[str, str]) -> str | None:
     return "inventory_removed" if lost else None
 
 
-def _overbooked(room: Room, hold: Hold) -> bool:
+def _lacks_room(room: Room, hold: Hold) -> bool:
     return any(room.free(*key) < 0 for key in _inventories(hold))
+
+
+def _overbooked(room: Room, hold: Hold) -> bool:
+    """Whether it would lack room even once its node is back from cleaning."""
+    return any(
+        room.free(*key) + room.providers.inventory(*key).returning < 0
+        for key in _inventories(hold)
+    )
 
 
 def _inventories(hold: Hold) -> Iterable[tuple[str, str]]:

@@ -20,6 +20,13 @@ class Request:
         self.servers = servers
         destination = spec.requested_destination
         self.first_build = not destination or "cell" not in destination
+        confined = (
+            not self.first_build
+            and destination.cell
+            and not destination.allow_cross_cell_move
+        )
+        #: The cell that it cannot leave, if any.
+        self.cell: str | None = destination.cell.uuid if confined else None
         hints = Hints.read(
             (spec.scheduler_hints if "scheduler_hints" in spec else None) or {}
         )
@@ -42,16 +49,8 @@ class Request:
     def shape(self, claims: list[Claim]) -> Shape:
         """:param claims: the project's, which may make its tags and metadata matter"""
         if self._shape is None:
-            destination = self.spec.requested_destination
-            confined = (
-                not self.first_build
-                and destination.cell
-                and not destination.allow_cross_cell_move
-            )
             self._shape = specs.shape_of(
-                self.spec,
-                count=len(self.servers),
-                cell=destination.cell.uuid if confined else None,
+                self.spec, count=len(self.servers), cell=self.cell
             )
         labels_matter = self.affinity.named or any(
             isinstance(claim.match, dict) or any(shape.tags for shape in claim.shapes)

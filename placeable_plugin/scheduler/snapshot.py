@@ -2,18 +2,18 @@
 
 import collections
 import copy
+import datetime
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from nova import context as nova_context
-from nova.scheduler import host_manager as nova_hosts
+from nova import objects
 
-from placeable_plugin.compute import cells
-from placeable_plugin.core import errors
-from placeable_plugin.core.claim import Claim
+from placeable_plugin.compute import cells, private
+from placeable_plugin.core import errors, ledger_calls
 from placeable_plugin.core.providers import Providers
 from placeable_plugin.scheduler import residents
-from placeable_plugin.scheduler.nodes import Node, Reading
+from placeable_plugin.scheduler.nodes import Node, Reading, Service
 
 if TYPE_CHECKING:
     from placeable_plugin.scheduler.cloud import Cloud
@@ -27,20 +27,25 @@ class Snapshot:
         cloud: "Cloud",
         context: Any,
         providers: Providers,
-        claims: list[Claim],
+        read: ledger_calls.Snapshot,
         only: Collection[str] | None,
         reading: Reading,
+        needed: set[str],
     ) -> None:
+        """:param needed: the cells without which it is not complete"""
+        self._needed = needed
         self.host_manager = cloud.host_manager
         self.give_way = cloud.give_way
         self.context = context.elevated()
         self.providers = providers
-        self.claims = claims
+        self.claims = read.claims
+        self.has_claims = read.has_claims
+        self.floors = read.floors
         self.aggregates = cloud.aggregates()
         self.weights = cloud.weights if only is None else {False: {}, True: {}}
         self._reading = reading
         self._only = only
-        self._residents: dict[str, tuple[Any, list[str]]] | None = None
+        self._residents: dict[str, list[str]] | None = None
         # Not cached properties, whose locks all requests share before Python 3.12.
         self._nodes: dict[str, Node] | None = None
         self._states: dict[str, Any] | None = None
@@ -59,57 +64,70 @@ class Snapshot:
 
     @property
     def complete(self) -> bool:
-        return len(self.cells) == len(self.host_manager.cells)
+        return self._needed <= {cell.uuid for cell in self.cells}
+
+    @property
+    def read_at(self) -> datetime.datetime:
+        """When the nodes were read."""
+        self._reading.nodes()
+        return self._reading.at
 
     @property
     def states(self) -> dict[str, Any]:
-        """Shared host states for the nodes in enabled cells. See `copy_of`."""
+        """Shared host states for the nodes. See `copy_of`."""
         if self._states is None:
             self._states = self._with_providers(self._reading.states())
         return self._states
 
     def require_complete(self) -> None:
-        """Raise a 503 unless every enabled cell has answered."""
-        silent = {c.uuid for c in self.host_manager.enabled_cells} - {
-            c.uuid for c in self.cells
-        }
-        if silent:
+        """Raise a 503 unless every cell that it needs has answered."""
+        if not self.complete:
             raise errors.unavailable("A cell")
 
-    def copy_of(
-        self, uuid: str, added: collections.defaultdict[str, dict[str, Any]]
-    ) -> Any:
+    def copy_of(self, uuid: str, added: residents.Added) -> Any:
         """A host state for one request. Its PCI stats are shared until `detach`."""
-        shared, host = self.states[uuid], self.nodes[uuid].host
+        shared, node = self.states[uuid], self.nodes[uuid]
         state = object.__new__(type(shared))
         vars(state).update(vars(shared))
         state.limits = {}
-        state.aggregates = list(self.aggregates.get(host, ()))
-        state.instances = residents.Instances(host, self.residents, added)
+        state.aggregates = list(self.aggregates.get(node.host, ()))
+        state.instances = residents.Instances(node, self, added)
         return state
 
     def complete_state(self, state: Any) -> None:
         """Add what only filters look at."""
         if "service" not in vars(state):
-            state.service = nova_hosts.ReadOnlyDict(self.nodes[state.uuid].service)
+            state.service = self.service(state.uuid)
+
+    def service(self, node: str) -> Service:
+        return Service(self.nodes[node].service, self._reading.at)
 
     @staticmethod
     def detach(state: Any) -> None:
         state.pci_stats = copy.deepcopy(state.pci_stats)
 
-    def residents(self, host: str) -> tuple[Any, list[str]]:
+    def stored_servers(self, host: str) -> list[str]:
+        """Those that a cell's database has on a host."""
         if self._residents is None:
             hosts = (
                 None if self._only is None else {n.host for n in self.nodes.values()}
             )
             found = cells.residents(self.context, self.cells, hosts).whole()
-            loaded: dict[str, tuple[Any, list[str]]] = {}
-            for cell in self.cells:
-                with nova_context.target_cell(self.context, cell) as cell_context:
-                    for on_host, uuid in found.results[cell.uuid]:
-                        loaded.setdefault(on_host, (cell_context, []))[1].append(uuid)
-            self._residents = loaded
-        return self._residents.get(host) or (self.context, [])
+            loaded = collections.defaultdict(list)
+            for on_host, uuid in found.rows():
+                loaded[on_host].append(uuid)
+            self._residents = dict(loaded)
+        return self._residents.get(host, [])
+
+    def reported_servers(self, host: str) -> dict[str, Any] | None:
+        """Those that this worker knows on a host, its own builds in flight included."""
+        return private.reported_servers(self.host_manager, host)
+
+    def stored_server(self, cell: str, uuid: str) -> Any:
+        """One whose fields load on use, as in Nova's own host states."""
+        mapping = self.host_manager.cells[cell]
+        with nova_context.target_cell(self.context, mapping) as cell_context:
+            return objects.Instance(cell_context, uuid=uuid)
 
     def tagged(self, projects: Collection[str], but: Collection[str] = ()) -> list[Any]:
         if not projects:

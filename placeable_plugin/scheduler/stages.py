@@ -46,7 +46,17 @@ class Filters:
                 )
         self._each.sort(key=lambda pair: pair[0].stage)
 
-    def drop(self, state: Any, spec: Any, stage: Stage | None = None) -> Drop | None:
+    def has(self, stage: Stage) -> bool:
+        return any(drop.stage is stage for drop, _ in self._each)
+
+    def drop(
+        self,
+        state: Any,
+        spec: Any,
+        stage: Stage | None = None,
+        *,
+        whole_list: bool = True,
+    ) -> Drop | None:
         """The first filter, of one stage or of all, that drops a host.
 
         A whole-list filter never decides from one host alone. It is shown one only
@@ -55,7 +65,9 @@ class Filters:
         for drop, one in self._each:
             if stage in (None, drop.stage) and not any(one.filter_all([state], spec)):
                 return drop
-        for one in self.whole_list if stage is Stage.is_hypervisor else ():
+        for one in (
+            self.whole_list if whole_list and stage is Stage.is_hypervisor else ()
+        ):
             if not any(one.filter_all([state], spec) or ()):
                 return Drop(Stage.is_hypervisor, type(one).__name__)
         return None

@@ -16,6 +16,7 @@ from nova.scheduler.client import report
 
 from placeable_plugin.compute import private
 from placeable_plugin.core import errors, resources
+from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.affinity import Neighbours
 from placeable_plugin.core.best_fit import Offer
 from placeable_plugin.core.claim import Hold
@@ -78,7 +79,7 @@ class Steering:
         self._best: tuple[float, ...] = _NO_HOLD
         self._client = report.report_client_singleton()
         self._queries = 0
-        self._nodes: set[str] = set()
+        self._states: dict[str, Any] = {}
         # Other people's rules may read every server, which Nova's states keep loaded.
         self._uses_kept_states = aim is not None or (
             request.first_build and cloud.has_only_known_rules
@@ -130,16 +131,18 @@ class Steering:
         *args: Any,
         **kwargs: Any,
     ) -> bool:
-        def put(body: dict[str, Any]) -> bool:
+        def put(key: calls.Key | None) -> bool:
             try:
-                return doubt.claim_resources(context, server, body, *args, **kwargs)
+                return doubt.claim_resources(
+                    key or self._plain_key, context, server, request, *args, **kwargs
+                )
             except errors.Error as error:
                 raise Failed() from error
 
         if self._request.is_move:
-            return put(request)
+            return put(None)
         amounts = candidates.from_request(request).amounts
-        node = next(provider for provider in amounts if provider in self._nodes)
+        node = next(provider for provider in amounts if provider in self._states)
         offers = self._entitlement.takers(node, amounts)
         rank = offers[0].rank if offers else _NO_HOLD
         # A worse hold, or free room, waits for a fresh read without the best.
@@ -156,11 +159,32 @@ class Steering:
     delete_allocation_for_instance = staticmethod(doubt.delete_allocation)
 
     @ours()
-    def list_holds_on_alternates(self, selections: list[list[Any]]) -> None:
-        named = self._request.choice.named
-        for _, *alternates in () if self._request.is_move else selections:
-            for alternate in alternates:
-                claiming.list_holds(alternate, self._entitlement, required=named)
+    def add_keys_to_alternates(self, selections: list[list[Any]]) -> None:
+        def key_for(alternate: Any) -> calls.Key | None:
+            if self._request.is_move:
+                return self._plain_key
+            named = self._request.choice.named
+            key = claiming.key_for_alternate(
+                alternate, self._entitlement, required=named
+            )
+            return key or self._plain_key
+
+        claiming.add_keys(selections, key_for)
+
+    def forget_group_members(self) -> None:
+        """Remove the stubs that a failed pass left in the worker's record of servers.
+
+        They would keep the next pass off those hosts.
+        """
+        if self._shape.group and self.claiming.claimed:
+            for state in self._states.values():
+                record = self._snapshot.reported_servers(state.host) or {}
+                for server in self.claiming.claimed:
+                    record.pop(server, None)
+
+    @property
+    def _plain_key(self) -> calls.Key | None:
+        return doubt.NO_HOLDS if self._snapshot.has_claims else None
 
     def _read(self, query: str) -> None:
         request, aim = self._request, self._aim
@@ -172,6 +196,7 @@ class Steering:
             request.context,
             only=self._near,
             ahead="states" if self._uses_kept_states else None,
+            cells=[request.cell],
         )
         self._entitlement = Entitlement(
             self._snapshot.providers, self._offers, self._own
@@ -192,21 +217,20 @@ class Steering:
     def _kept_states(self, nodes: Container[str]) -> list[Any]:
         snapshot = self._snapshot
         added: Any = collections.defaultdict(dict)
-        states = [
-            snapshot.copy_of(node, added)
-            for node in snapshot.states
-            if node in nodes and self._shape.cell in (None, snapshot.nodes[node].cell)
-        ]
+        states = [snapshot.copy_of(n, added) for n in snapshot.states if n in nodes]
         for state in states:
             snapshot.complete_state(state)
             snapshot.detach(state)
+            # Nova writes a group's new member here, which keeps the next create away.
+            if (record := snapshot.reported_servers(state.host)) is not None:
+                state.instances = record
         return states
 
     @ours()
     def _count_holds(self, states: list[Any]) -> None:
         """Make residents of all the holds but those that this request may use."""
         for state in states:
-            self._nodes.add(state.uuid)
+            self._states[state.uuid] = state
             if root := self._snapshot.providers.by_uuid.get(state.uuid):
                 residents.count_holds(state, root)
             for hold in self._entitlement.holds_on(state.uuid):

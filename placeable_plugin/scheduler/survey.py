@@ -1,10 +1,9 @@
 """The room on every node, and which nodes are out of service."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
-from placeable_plugin.conf import CONF
+from placeable_plugin.compute import quota
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.governor import Readout
 from placeable_plugin.core.providers import Provider
@@ -12,20 +11,21 @@ from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.cloud import Cloud
 
 
-def survey(cloud: Cloud, context: Any, governor: Readout) -> calls.Survey:
-    snapshot = cloud.snapshot(context, ahead="nodes")
+def survey(cloud: Cloud, context: Any, worker: str, governor: Readout) -> calls.Survey:
+    snapshot = cloud.snapshot(context, ahead="nodes", every_cell=True)
     snapshot.require_complete()
     out = health.assess(snapshot).out
-    enabled_cells = {cell.uuid for cell in snapshot.host_manager.enabled_cells}
     nodes, excluded, counted = [], {}, {}
     for uuid, node in snapshot.nodes.items():
-        if uuid in out or node.cell not in enabled_cells:
+        if uuid in out or node.in_disabled_cell:
             excluded[node.host] = out.get(uuid, "cell_disabled")
             continue
         serving = snapshot.providers.serving(uuid)
         counted.update({provider.uuid: provider for provider in serving})
         root = snapshot.providers.by_uuid[uuid]
-        overbooked = any(i.room < 0 for p in serving for i in p.inventories.values())
+        overbooked = any(
+            i.overbooked_by for p in serving for i in p.inventories.values()
+        )
         nodes.append(
             calls.NodeRoom(
                 uuid,
@@ -37,8 +37,8 @@ def survey(cloud: Cloud, context: Any, governor: Readout) -> calls.Survey:
                 root.consumed,
             )
         )
-    worker = f"{CONF.host}:{os.getpid()}"
-    return calls.Survey(nodes, _summed(counted.values()), excluded, worker, governor)
+    total = _summed(counted.values())
+    return calls.Survey(nodes, total, excluded, worker, governor, quota.settings())
 
 
 def _summed(providers: Iterable[Provider]) -> calls.RoomByClass:
@@ -46,5 +46,7 @@ def _summed(providers: Iterable[Provider]) -> calls.RoomByClass:
     for provider in providers:
         for name, one in provider.inventories.items():
             capacity, used, held = room.get(name, (0, 0, 0))
-            room[name] = capacity + one.capacity, used + one.used, held + one.held
+            # What is reserved only for now is neither free nor missing.
+            has = max(one.capacity, min(one.full_capacity, one.used + one.held))
+            room[name] = capacity + has, used + one.used, held + one.held
     return room

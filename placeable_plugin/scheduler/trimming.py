@@ -1,50 +1,53 @@
 """Finds the projects whose use has pushed their available holds over quota."""
 
+import math
 import random
-import threading
 from typing import Any
 
 from oslo_log import log as logging
 
-from placeable_plugin.compute import ledger, quota
-from placeable_plugin.core import errors
+from placeable_plugin.compute import faults, ledger, quota
+from placeable_plugin.conf import CONF
 from placeable_plugin.core import ledger_calls as calls
 
 LOG = logging.getLogger(__name__)
 
-#: Projects whose quota a pass checks in turn, besides those that it is watching.
-_ROUTINE_CHECKS = 2
-#: Nova counts a new server only some time after scheduling it.
-_PASSES_WATCHED = 3
+#: Every project is checked about this often in a grace period.
+_ROUNDS = 2
 
 
 class Trimming:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._watched: dict[str, int] = {}
-        # Workers start at different places, and so share the round between them.
+        # A worker that takes over upkeep must not always begin with the same ones.
         self._turn = random.getrandbits(32)
-
-    def watch(self, project_id: str) -> None:
-        """Check a project in the next passes, without waiting for its turn."""
-        with self._lock:
-            self._watched[project_id] = _PASSES_WATCHED
+        self._unchecked: set[str] = set()
 
     def run(self, context: Any, swept: calls.Swept) -> None:
-        for project_id in self._due(swept.projects):
-            try:
-                if figures := quota.read(context, project_id, swept.classes):
-                    ledger.call(context, calls.Trim(project_id, figures))
-            except errors.Error as error:
-                LOG.warning("Cannot check the quota of %s: %s", project_id, error)
+        ours, grace = quota.settings(), CONF.placeable.over_quota_grace_period
+        # A scheduler need not have the API's [quota], and its defaults may be lower.
+        checked = {p for p, theirs in swept.projects.items() if theirs == ours}
+        self._report(swept.projects.keys() - checked)
+        for project_id in sorted({*swept.over_quota, *self._next(sorted(checked))}):
+            with faults.contained(context, "scheduler", f"read {project_id}'s quota"):
+                figures = {}
+                if project_id in checked:
+                    figures = quota.read(context, project_id, swept.classes)
+                if figures or project_id in swept.over_quota:
+                    ledger.call(context, calls.Trim(project_id, figures, grace))
 
-    def _due(self, projects: list[str]) -> set[str]:
-        with self._lock:
-            due = self._watched.keys() & projects
-            self._watched = {
-                project: left - 1 for project, left in self._watched.items() if left > 1
-            }
-        for _ in projects[:_ROUTINE_CHECKS]:
-            self._turn += 1
-            due.add(projects[self._turn % len(projects)])
-        return due
+    def _next(self, projects: list[str]) -> list[str]:
+        """Those whose turn it is."""
+        options = CONF.placeable
+        passes = options.over_quota_grace_period / options.upkeep_interval / _ROUNDS
+        count = math.ceil(len(projects) / max(1, passes))
+        first, self._turn = self._turn, self._turn + count
+        return [projects[(first + step) % len(projects)] for step in range(count)]
+
+    def _report(self, unchecked: set[str]) -> None:
+        if new := unchecked - self._unchecked:
+            LOG.warning(
+                "Upkeep does not check the quota of %s. This scheduler's [quota] and "
+                "[oslo_limit] differ from those that the API had at the last booking.",
+                ", ".join(sorted(new)),
+            )
+        self._unchecked = unchecked

@@ -1,6 +1,7 @@
 """The periodic pass that expires claims and moves holds off nodes that left service.
 
-No worker's pass depends on another's: the ledger checks each write again.
+A lease has one worker make the passes. Nothing depends on that, since the ledger checks
+each write again.
 """
 
 import itertools
@@ -11,11 +12,12 @@ from nova import context as nova_context
 from oslo_log import log as logging
 from oslo_service import loopingcall
 
-from placeable_plugin.compute import cells, ledger
+from placeable_plugin.compute import cells, faults, ledger
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 from placeable_plugin.core import ledger_calls as calls
 from placeable_plugin.core.claim import Booked, booked
+from placeable_plugin.core.providers import Inventory
 from placeable_plugin.scheduler import health, replacing
 from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.leaks import Leaks
@@ -26,19 +28,22 @@ LOG = logging.getLogger(__name__)
 
 #: How often a pass plans again when others change the holds or the room under it.
 _ATTEMPTS = 3
-#: Each worker purges in one pass out of this many.
+#: It purges in one pass out of this many.
 _PURGE_EVERY = 4
+#: How many intervals a lease lasts.
+_LEASE = 2
 
 
 class Upkeep:
-    def __init__(self, cloud: Cloud) -> None:
-        self._cloud = cloud
+    def __init__(self, cloud: Cloud, worker: str) -> None:
+        self._cloud, self._worker = cloud, worker
+        #: Whether the last pass met trouble that another worker might not.
+        self._struggling = False
         self._ledger_was_down = False
         self._passes = itertools.count()
         self._leaks = Leaks()
         self._trimming = Trimming()
         self._notifications = Notifications()
-        self.watch = self._trimming.watch
 
     def start(self) -> None:
         timer = loopingcall.FixedIntervalLoopingCall(self.run)
@@ -46,18 +51,16 @@ class Upkeep:
 
     def run(self) -> None:
         context = nova_context.get_admin_context()
-        options = CONF.placeable
         try:
-            if self._ledger_was_down:
-                # What kept it from answering may have stopped heartbeats too.
-                _note_outage(context)
-                self._ledger_was_down = False
-            retention = None if next(self._passes) % _PURGE_EVERY else options.retention
-            swept = ledger.call(context, calls.Sweep(options.expiry_notice, retention))
+            swept = self._sweep(context)
         except errors.Error as error:
             LOG.warning("Upkeep skips a pass: %s", error)
             self._ledger_was_down = True
             return
+        self._cloud.may_have_claims = bool(swept.projects)
+        if not swept.leased:
+            return
+        self._struggling = False
         self._notifications.send(context, swept.unsent)
         steps: list[Callable[[Any, calls.Swept], None]] = [
             self._leaks.free,
@@ -68,26 +71,37 @@ class Upkeep:
         for step in steps:
             try:
                 step(context, swept)
-            except errors.Error as error:
-                LOG.warning(
-                    "Upkeep leaves %s to its next pass: %s", step.__qualname__, error
-                )
-            except Exception:
-                LOG.exception("Upkeep failed in %s", step.__qualname__)
+            except Exception as exc:
+                self._struggling, name = True, step.__qualname__
+                why = faults.as_error(context, "scheduler", f"finish {name}", exc)
+                LOG.warning("Upkeep leaves %s to its next pass: %s", name, why)
+
+    def _sweep(self, context: Any) -> calls.Swept:
+        options = CONF.placeable
+        if self._ledger_was_down:
+            # What kept it from answering may have stopped heartbeats too.
+            _note_outage(context)
+            self._ledger_was_down = False
+        lease = 0 if self._struggling else _LEASE * options.upkeep_interval
+        retention = None if next(self._passes) % _PURGE_EVERY else options.retention
+        return ledger.call(
+            context, calls.Sweep(self._worker, lease, options.expiry_notice, retention)
+        )
 
     def _tend_nodes(self, context: Any, swept: calls.Swept) -> None:
         if not swept.projects:
             return
-        snapshot = self._cloud.snapshot(context, ahead="nodes")
+        snapshot = self._cloud.snapshot(context, ahead="nodes", every_cell=True)
         out, outage = health.assess(snapshot, recovering=swept.recovering)
         if outage:
+            self._struggling = True
             _note_outage(context)
         troubled = set(swept.troubled)
         for uuid, provider in snapshot.providers.by_uuid.items():
             if (
                 provider.strands_a_hold
                 or (uuid in out and (provider.available or provider.consumed))
-                or any(one.room < 0 for one in provider.inventories.values())
+                or any(map(_lacks_room, provider.inventories.values()))
             ):
                 troubled.add(uuid)
         if not troubled:
@@ -130,8 +144,9 @@ class Upkeep:
         }
         projects = {item.claim.project_id for item in suspects}
         ids = {item.hold.id for item in suspects}
+        in_cells = {item.shape.cell for item in suspects}
         for attempt in range(1, _ATTEMPTS + 1):
-            snapshot = self._cloud.snapshot(context, projects)
+            snapshot = self._cloud.snapshot(context, projects, cells=in_cells)
             tend = replacing.plan(
                 snapshot, ids, leaving, evacuated, may_displace=may_displace
             )
@@ -158,6 +173,10 @@ class Upkeep:
 
         if drained := [item.hold.id for item in drains if has_left(item)]:
             ledger.call(context, calls.Tend(drained=drained))
+
+
+def _lacks_room(inventory: Inventory) -> bool:
+    return bool(inventory.overbooked_by or (inventory.held and inventory.room < 0))
 
 
 def _note_outage(context: Any) -> None:

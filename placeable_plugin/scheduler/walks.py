@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from placeable_plugin.core import walk
 from placeable_plugin.core.affinity import Neighbours
 from placeable_plugin.core.claim import booked
+from placeable_plugin.core.floors import NO_FLOORS, Floors
 from placeable_plugin.core.room import Room
 from placeable_plugin.scheduler.asks import Ask
 from placeable_plugin.scheduler.hosts import Hosts
@@ -27,9 +28,9 @@ class Walks:
         )
 
     def for_creates(self, *, ignore_holds: bool = False) -> walk.Walk:
-        return self._start(
-            Room(self._snapshot.providers, ignore_holds=ignore_holds), booking=False
-        )
+        room = Room(self._snapshot.providers, ignore_holds=ignore_holds)
+        floors = NO_FLOORS if ignore_holds else self._snapshot.floors
+        return self._start(room, booking=False, floors=floors)
 
     def for_booking(self, leaving: Iterable[str] = ()) -> walk.Walk:
         """:param leaving: holds that are not to be counted as future servers"""
@@ -40,6 +41,9 @@ class Walks:
                 started.expect(item.shape, item.hold.node)
         return started
 
-    def _start(self, room: Room, *, booking: bool) -> walk.Walk:
+    def _start(
+        self, room: Room, *, booking: bool, floors: Floors = NO_FLOORS
+    ) -> walk.Walk:
         hosts = Hosts(self._snapshot, self._asks, room, building=not booking)
-        return walk.Walk(room, hosts, Neighbours(self._tagged), booking=booking)
+        neighbours = Neighbours(self._tagged)
+        return walk.Walk(room, hosts, neighbours, booking=booking, floors=floors)

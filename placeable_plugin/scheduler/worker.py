@@ -1,15 +1,15 @@
 """The plugin in one scheduler worker: its RPC endpoint, steering and upkeep."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import oslo_messaging as messaging
 from nova.scheduler import utils as scheduler_utils
-from oslo_log import log as logging
 
-from placeable_plugin.compute import private
+from placeable_plugin.compute import disabled_cells, faults, private
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors, governor, report_calls, wire
+from placeable_plugin.core import governor, report_calls, wire
 from placeable_plugin.core import scheduler_calls as calls
 from placeable_plugin.scheduler import booking, dry_run, headroom, survey
 from placeable_plugin.scheduler.cloud import Cloud
@@ -17,14 +17,14 @@ from placeable_plugin.scheduler.creates import Create
 from placeable_plugin.scheduler.request import Request
 from placeable_plugin.scheduler.upkeep import Upkeep
 
-LOG = logging.getLogger(__name__)
-
 
 class Worker:
     def __init__(self, manager: Any) -> None:
+        disabled_cells.spare_novas_own_reads(manager.host_manager)
+        self._name = f"{CONF.host}:{os.getpid()}"
         self._governor = governor.Governor(_limits)
         self._cloud = Cloud(manager.host_manager, self._governor.give_way)
-        self._upkeep = Upkeep(self._cloud)
+        self._upkeep = Upkeep(self._cloud, self._name)
         self.endpoint = Endpoint(
             {
                 calls.Ping: lambda context, call: None,
@@ -44,7 +44,7 @@ class Worker:
             if scheduler_utils.request_is_rebuild(spec):
                 return schedule(spec, None)  # It stays where it is, and claims nothing.
             request = Request(context, spec, servers)
-            return Create(self._cloud, request, schedule, self._upkeep.watch).run()
+            return Create(self._cloud, request, schedule).run()
 
     def _dry_run(self, context: Any, call: calls.DryRun) -> calls.Answer:
         with self._governor.slot(call.project_id, dry_run=True):
@@ -53,8 +53,7 @@ class Worker:
     def _book(self, context: Any, call: calls.Book) -> Any:
         with self._governor.slot(call.write.project_id, dry_run=False):
             written = booking.book(self._cloud, context, call)
-        # Nova's figures miss a server that took a hold while this request waited.
-        self._upkeep.watch(call.write.project_id)
+        self._cloud.may_have_claims = True
         return written
 
     def _check_create(self, context: Any, call: calls.CheckCreate) -> Any:
@@ -64,7 +63,7 @@ class Worker:
     def _survey(self, context: Any, call: report_calls.ReadSurvey) -> Any:
         # It takes no slot: it does not walk, and must answer when none is free.
         readout = self._governor.readout()
-        return survey.survey(self._cloud, context, readout)
+        return survey.survey(self._cloud, context, self._name, readout)
 
     def _headroom(self, context: Any, call: report_calls.CountHeadroom) -> Any:
         with self._governor.slot(call.project_id, dry_run=True):
@@ -87,12 +86,10 @@ class Endpoint:
         def guarded(call: Any) -> Any:
             try:
                 return handle(context, call)
-            except errors.Error:
-                raise
             except Exception as exc:
-                # Its text could name hosts, so it goes only to the log.
-                LOG.exception("Could not answer %s", name)
-                raise errors.unavailable("The scheduler") from exc
+                raise faults.as_error(
+                    context, "scheduler", f"answer {name}", exc
+                ) from None
 
         return wire.serve(kind, body, guarded)[1].decode()
 

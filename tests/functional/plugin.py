@@ -13,7 +13,11 @@ def shape(cpus, gb, count=1, **keys):
 
 class PluginTestCase(base.CloudTestCase):
     #: Extend these, and reuse the result: each different set starts another cloud.
-    options = ("placeable.upkeep_interval=1", "placeable.silence_grace_period=2")
+    options = (
+        "placeable.upkeep_interval=1",
+        "placeable.silence_grace_period=2",
+        "placeable.over_quota_grace_period=0",
+    )
 
     def size(self, cpus, gb, extra_specs=None):
         """Make a flavor with a 1 GB disk."""

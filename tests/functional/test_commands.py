@@ -134,5 +134,7 @@ class TestMisplacedFilter(plugin.PluginTestCase):
         )
         self.sandbox.restart("api")
         self.create(self.tenant_a, self.size(1, 1))
-        error = self.assert_error(self.admin.compute.get(ROOT), 503, transient=False)
+        error = self.assert_error(
+            self.admin.compute.get(ROOT), 500, reason="internal_error", transient=False
+        )
         self.assertIn("after keystonecontext", error["message"])

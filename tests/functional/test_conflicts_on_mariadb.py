@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 
 from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.ledger import galera
+from placeable_plugin.ledger import connections
 from tests.functional import test_ledger_on_mariadb as mariadb
 
 
@@ -81,6 +81,6 @@ class TestConflicts(mariadb.MariaDBTestCase):
         engine = sa.create_engine(self.sandbox.backend.database_url("placement"))
         self.addCleanup(engine.dispose)
         engine.connect().close()
-        galera.read_latest(engine)
+        connections.configure(engine)
         with engine.connect() as connection:
             self.assertEqual(3, connection.scalar(sa.text("SELECT @@wsrep_sync_wait")))

@@ -180,7 +180,9 @@ class TestGuard(GuardTestCase):
         self.cloud.set_total(self.node, "VCPU", 2)
         self.cloud.ok("DELETE", f"/resource_providers/{self.other}")
         self.consume(claim, self.cpus(2))
-        self.assertEqual([self.other], self.cloud.call(calls.Sweep(0, 60)).troubled)
+        self.assertEqual(
+            [self.other], self.cloud.call(calls.Sweep("worker", 0, 0, 60)).troubled
+        )
 
     def test_a_reshape_may_put_allocations_in_held_room(self):
         self.cloud.book("a", self.cpus(4))
@@ -204,15 +206,16 @@ class TestGuard(GuardTestCase):
         response = self.cloud.put(new_id(), "b", self.cpus(1))
         self.assert_refused(response, "placeable.room_held")
         suspension.resume(private.offline_context())
-        self.assertTrue(self.cloud.call(calls.Sweep(0, 60)).recovering)
+        self.assertTrue(self.cloud.call(calls.Sweep("worker", 0, 0, 60)).recovering)
 
-    def test_only_a_service_may_call_the_ledger(self):
+    def test_only_a_service_or_an_admin_may_call_the_ledger(self):
         for call in routes.HANDLERS:
             path = calls.PATH + call.call_name
-            response = self.cloud.request("POST", path, {}, roles="admin,member,reader")
+            response = self.cloud.request("POST", path, {}, roles="member,reader")
             self.assertEqual(403, response.status_code, path)
-            response = self.cloud.request("POST", path, [], roles="service")
-            self.assertEqual(400, response.status_code, path)
+            for role in ("service", "admin"):
+                response = self.cloud.request("POST", path, [], roles=role)
+                self.assertEqual(400, response.status_code, path)
 
     def test_a_purge_leaves_no_row_of_an_ended_claim(self):
         claim = self.cloud.book("a", self.cpus(2))
@@ -220,10 +223,13 @@ class TestGuard(GuardTestCase):
         self.cloud.hand_over(self.server, migration := new_id(), "a", self.cpus(2))
         self.cloud.ok("DELETE", f"/allocations/{migration}")
         self.cloud.call(calls.EndClaim(claim.id))
-        self.cloud.call(calls.Sweep(0, 3600))
+        self.cloud.call(calls.Sweep("worker", 0, 0, 3600))
         self.assertEqual(1, len(self.cloud.rows("SELECT * FROM placeable_claims")))
-        self.cloud.call(calls.Sweep(0, -1))
-        for name in tables.METADATA.tables:
+        self.cloud.call(calls.Sweep("worker", 0, 0, -1))
+        lasting = {"placeable_leases", "placeable_locks"}
+        locks = self.cloud.rows("SELECT name FROM placeable_locks")
+        self.assertEqual([(tables.EVENT_ORDER.encode(),)], locks)
+        for name in tables.METADATA.tables.keys() - lasting:
             self.assertEqual([], self.cloud.rows(f"SELECT * FROM {name}"), name)
 
 

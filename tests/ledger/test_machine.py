@@ -111,7 +111,7 @@ class Ledger(ServerRules):
             else:
                 self.placement.expire(claim)
             if "sweep" in way:
-                self.placement.call(calls.Sweep(60, number % 2 * 3600))
+                self.placement.call(calls.Sweep("worker", 0, 60, number % 2 * 3600))
             return True
 
         used = self.now.used
@@ -164,7 +164,7 @@ class Ledger(ServerRules):
     @has_claims
     @rule(project=PROJECT, cores=st.integers(0, 8))
     def trim(self, project, cores):
-        call = calls.Trim(project, {"cores": quota.Limit(cores, 0)})
+        call = calls.Trim(project, {"cores": quota.Limit(cores, 0)}, grace=0)
         bindings = self.now.bindings
         self.step(lambda: self._call(self.placement.call, call))
         assert bindings == self.now.bindings

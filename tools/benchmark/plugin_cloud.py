@@ -44,6 +44,10 @@ class PluginCloud(Cloud):
             if free[name] > turn
         )
         self.owner = self.admin.new_user()
+        # Upkeep checks quota only for claims that came with the API's settings.
+        self._release(self.owner, self._book(self.owner, [{"flavor": "m1.tiny"}]))
+        query = "SELECT quota_settings FROM placeable_claims"
+        ((self.quota_settings,),) = self.sandbox.sql("placement", query)
         self.large = self._book_at(
             self.owner.project_id, list(itertools.islice(slots, 1000))
         )
@@ -127,12 +131,14 @@ class PluginCloud(Cloud):
     def upkeep(self):
         """Return a function that times a pass, run in this process."""
         kept = cloud.Cloud(host_manager.HostManager())
-        passes = upkeep.Upkeep(kept)
+        passes = upkeep.Upkeep(kept, "bench")
 
         def idle_pass():
             # A worker's own requests would have kept it up with the other calls.
+            self.sandbox.sql("placement", _TAKE_LEASE)
             passes.run()
             self.churn()
+            self.sandbox.sql("placement", _TAKE_LEASE)
             return timed(passes.run)[0]
 
         return idle_pass
@@ -170,6 +176,7 @@ class PluginCloud(Cloud):
             name=id_,
             shapes=[shape],
             expires_in=86400,
+            quota_settings=self.quota_settings,
             placed=[ledger_calls.Placed(0, root, {root: SMALL}) for root in roots],
         )
         self.service.placement.post(
@@ -178,5 +185,7 @@ class PluginCloud(Cloud):
         return id_
 
 
+_TAKE_LEASE = """UPDATE placeable_leases
+    SET holder = 'bench', until = UTC_TIMESTAMP() + INTERVAL 30 SECOND"""
 _HELD_MEMORY = """SELECT provider, SUM(amount) FROM placeable_amounts
     WHERE resource_class = 'MEMORY_MB' GROUP BY provider"""

@@ -263,6 +263,9 @@ components:
           properties:
             code: {type: integer}
             reason: {type: string}
+            request_id:
+              type: string
+              description: In a 500, what the operator can look up in the logs.
             capabilities: {type: array, items: {type: string}}
     Time: {type: string, format: date-time}
     Counts:
@@ -419,8 +422,11 @@ components:
             properties:
               id: {type: string}
               name: {type: string}
-              fits: {type: integer}
-              unfragmented: {type: integer}
+              fits: {type: [integer, "null"]}
+              unfragmented: {type: [integer, "null"]}
+              error:
+                const: internal_error
+                description: The flavor met a fault, and its counts are null.
     # tools/generate writes all that follows from the API's own schemas.
     DryRunRequest:
       type: object

@@ -2,12 +2,15 @@
 
 import dataclasses
 import functools
+import uuid
+from collections.abc import Callable
 from typing import Any
 
 import webob
 from nova import utils as nova_utils
 
 from placeable_plugin.api import (
+    attempts,
     claim_requests,
     http,
     lookups,
@@ -27,13 +30,18 @@ _ATTEMPTS = 12
 
 def create(request: webob.Request, context: Any) -> webob.Response:
     body = http.body(request, schemas.CREATE_CLAIM)["claim"]
+    chosen = "id" in body
+    body.setdefault("id", str(uuid.uuid4()))
     try:
-        written = _book(context, claim_requests.to_create(context, body))
-    except errors.Error:
+        write = claim_requests.to_create(context, body)
+        written = _attempt(context, write, functools.partial(_book, context))
+    except errors.Error as error:
         # A repeat is answered whatever became of its flavors, or of the schedulers.
-        written = calls.Written(claim_requests.repeated(context, body))
-        if not written.claim:
+        # So is a booking that was made, and whose answer alone was lost.
+        claim = (chosen or error.code == 503) and claim_requests.repeated(context, body)
+        if not claim:
             raise
+        written = calls.Written(claim, created=not chosen)
     assert written.claim
     response = _respond(context, written.claim, 201 if written.created else 200)
     response.location = f"{request.path_url.rstrip('/')}/{written.claim.id}"
@@ -79,7 +87,13 @@ def rebook(request: webob.Request, context: Any, id: str) -> webob.Response:
 
 def delete(request: webob.Request, context: Any, id: str) -> webob.Response:
     claim = lookups.claim(context, id, "claims:delete")
-    ledger.call(context, calls.EndClaim(claim.id, http.if_match(request)))
+    attempts.run(
+        context,
+        claim.project_id,
+        lambda attempt: ledger.call(
+            context, calls.EndClaim(claim.id, http.if_match(request), attempt)
+        ),
+    )
     return webob.Response(status=204)
 
 
@@ -104,11 +118,26 @@ def _change(
 ) -> webob.Response:
     # Reading quota can involve Keystone and every cell, which a shrink must not need.
     write = dataclasses.replace(write, if_match=http.if_match(request), quota=None)
-    written = ledger.call(context, write)
-    if written.need:
-        written = _grow(context, write, claim)
+
+    def change(write: calls.WriteClaim) -> calls.Written:
+        written = ledger.call(context, write)
+        return _grow(context, write, claim) if written.need else written
+
+    written = _attempt(context, write, change)
     assert written.claim
     return _respond(context, written.claim)
+
+
+def _attempt(
+    context: Any,
+    write: calls.WriteClaim,
+    send: Callable[[calls.WriteClaim], calls.Written],
+) -> calls.Written:
+    return attempts.run(
+        context,
+        write.project_id,
+        lambda attempt: send(dataclasses.replace(write, attempt=attempt)),
+    )
 
 
 def _grow(context: Any, write: calls.WriteClaim, old: Claim) -> calls.Written:
@@ -129,15 +158,15 @@ def _book(
     figures = {}
     if not (write.drain_host or (old and old.drain_host)):
         shapes = write.shapes or (old.shapes if old else [])
-        classes = {name for shape in shapes for name in shape.size}
-        figures = quota.read(context, write.project_id, classes)
+        figures = quota.of_shapes(context, write.project_id, shapes)
     write = dataclasses.replace(write, quota=figures)
     need = _plain_need(write)
     written = calls.Written(need=need) if need else ledger.call(context, write)
     if written.need:
-        # The broker may deliver this long after the caller has been given a 503.
+        # The broker may deliver this after this worker has died, and a rival has won.
         write = dataclasses.replace(write, as_of=written.need.as_of)
-        return scheduler.call(context, scheduler_calls.Book(write, written))
+        book = scheduler_calls.Book(write, written)
+        return scheduler.call(context, book, timeout=CONF.placeable.max_booking_time)
     return written
 
 

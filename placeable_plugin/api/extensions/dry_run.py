@@ -65,13 +65,7 @@ def _about_shapes(context: Any, project_id: str, body: dict[str, Any]) -> calls.
         resolver.resolve(shape, f"shapes[{i}]") for i, shape in enumerate(declared)
     ]
     user_id = context.user_id if project_id == context.project_id else None
-    figures = quota.read(
-        context, project_id, {name for s in shapes for name in s.size}, user_id
-    )
-    groups = {shape["server_group"] for shape in declared if "server_group" in shape}
-    figures |= quota.of_groups(
-        context, map(resolver.catalogue.group, groups), context.user_id
-    )
+    figures = quota.of_shapes(context, project_id, shapes, user_id)
     return calls.DryRun(
         project_id, shapes, choice, figures, policy.max_held_percent(context)
     )
@@ -84,8 +78,13 @@ def _about_drain(context: Any, project_id: str, body: dict[str, Any]) -> calls.D
             f"Invalid drain_host: it cannot be given with {min(clash)}."
         )
     drain = Drain(context, body["drain_host"])
-    shapes = drain.servers() + drain.holds()
-    return calls.DryRun(project_id, shapes, Choice(hold=hints.NONE), {}, None)
+    shapes, holds = drain.servers(), {}
+    for shape, ids in drain.holds():
+        holds[len(shapes)] = ids
+        shapes.append(shape)
+    return calls.DryRun(
+        project_id, shapes, Choice(hold=hints.NONE), {}, None, drain=True, holds=holds
+    )
 
 
 def _view(call: calls.DryRun, answer: calls.Answer) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """``/resources``, ``/headroom`` and ``/metrics``: the cloud's room, for operators."""
 
+import dataclasses
 from typing import Any
 
 import webob
-from nova import objects
+from nova import exception, objects
 
 from placeable_plugin.api import (
     http,
@@ -15,11 +16,21 @@ from placeable_plugin.api import (
 )
 from placeable_plugin.api.catalogue import Catalogue
 from placeable_plugin.api.extension import Extension, Route
-from placeable_plugin.compute import cells, ledger, scheduler, specs
+from placeable_plugin.compute import (
+    cells,
+    faults,
+    ledger,
+    placement,
+    private,
+    scheduler,
+    specs,
+)
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors
 from placeable_plugin.core import report_calls as calls
 from placeable_plugin.core.shape import Flavor, Shape
+
+#: How many of Placement's workers, or the same one again, each scrape tries.
+_PROBES = 8
 
 
 def resources(request: webob.Request, context: Any) -> webob.Response:
@@ -33,13 +44,10 @@ def resources(request: webob.Request, context: Any) -> webob.Response:
 
 def headroom(request: webob.Request, context: Any) -> webob.Response:
     query = http.query(request, schemas.HEADROOM)
+    uncounted = {"fits": None, "unfragmented": None, "error": "internal_error"}
     flavors = [
-        {
-            "id": flavor.id,
-            "name": flavor.name,
-            "fits": counts.fits,
-            "unfragmented": counts.unfragmented,
-        }
+        {"id": flavor.id, "name": flavor.name}
+        | (dataclasses.asdict(counts) if counts else uncounted)
         for flavor, counts in _count(context, query.get("project_id"))
     ]
     return http.respond({"flavors": flavors})
@@ -52,16 +60,23 @@ def scrape(request: webob.Request, context: Any) -> webob.Response:
     counted = []
     if validation.flag(query, "headroom", default=True):
         try:
-            counted = _count(context, None)
-        except errors.Error as error:
-            # The other metrics matter most in a flood or an outage.
-            if not error.transient:
-                raise
-    body = metrics.render(survey, census, counted)
+            counted = [(flavor, n) for flavor, n in _count(context, None) if n]
+        except Exception as exc:
+            # The other metrics matter most in a flood, an outage or a fault.
+            faults.as_error(context, "api", "count headroom", exc)
+    probes = placement.probe(private.placement_adapter(), _PROBES)
+    schedulers = scheduler.probe(context.elevated(), CONF.service_down_time)
+    lacking = metrics.WithoutPlugin(
+        [host for host, has_plugin in schedulers.items() if not has_plugin],
+        any(map(placement.has_no_ledger, probes)),
+    )
+    body = metrics.render(survey, census, counted, lacking)
     return webob.Response(body, headerlist=[("Content-Type", metrics.CONTENT_TYPE)])
 
 
-def _count(context: Any, asked: str | None) -> list[tuple[Flavor, calls.Headroom]]:
+def _count(
+    context: Any, asked: str | None
+) -> list[tuple[Flavor, calls.Headroom | None]]:
     """:param asked: a project whose flavors to count, in place of every flavor"""
     project_id = policy.project(context, asked)
     if asked:
@@ -77,8 +92,17 @@ def _count(context: Any, asked: str | None) -> list[tuple[Flavor, calls.Headroom
         if "accel:device_profile" not in flavor.extra_specs
     ]
     shapes.sort(key=lambda s: (s.flavor.memory, s.flavor.cpus, s.flavor.root))
-    counts = scheduler.call(context, calls.CountHeadroom(project_id, shapes))
-    return [(shape.flavor, one) for shape, one in zip(shapes, counts, strict=True)]
+    counts: dict[int, calls.Headroom | None] = dict.fromkeys(range(len(shapes)))
+    complete = {}
+    for index, shape in enumerate(shapes):
+        with faults.contained(context, "api", f"count flavor {shape.flavor.id!r}"):
+            try:
+                complete[index] = specs.with_devices(shape)
+            except exception.Invalid:  # Nova would refuse its creates.
+                counts[index] = calls.Headroom(0, 0)
+    call = calls.CountHeadroom(project_id, list(complete.values()))
+    counts.update(zip(complete, scheduler.call(context, call), strict=True))
+    return [(shapes[index].flavor, one) for index, one in counts.items()]
 
 
 class Reports(Extension):

@@ -12,7 +12,7 @@ from placeable_plugin.core.demand import Candidate, Demand
 from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.refusal import Drop, Stage
 from placeable_plugin.core.room import Room
-from placeable_plugin.core.walk import Ask, Walk
+from placeable_plugin.core.walk import Ask, Uncounted, Walk
 from tests.unit.core import plain
 
 ZONE = Drop(Stage.is_hypervisor, "ZoneFilter")
@@ -72,6 +72,18 @@ class Table:
         drops = self._drops(ask, node, empty=empty)
         return next((drop for drop in drops if drop.stage is stage), None)
 
+    def when_empty(self, ask, node, most):
+        self.calls["when_empty"].append(node)
+        drops = self._drops(ask, node, whole_list=False)
+        barred = any(drop.stage is Stage.is_hypervisor for drop in drops)
+        if barred or self._drops(ask, node, empty=True):
+            return None
+        return [
+            Uncounted("servers", 1, verdict.after)
+            for verdict in self._cloud.verdicts
+            if verdict.node == node and verdict.drop is CAP
+        ]
+
     def order(self, ask, nodes, preference, passes):
         scores = dict(zip(nodes, preference or (), strict=False))
         ordered = sorted(nodes, key=lambda node: -scores.get(node, 0))
@@ -129,10 +141,10 @@ class Cloud:
             candidates = demand.plain_candidates(self.providers, self.names)
         return Ask(shape, demand, candidates, **fields)
 
-    def walk(self, booking=False):
+    def walk(self, booking=False, **options):
         room, neighbours = Room(self.providers), Neighbours(self._tagged)
         self.last = Table(self)
-        return Walk(room, self.last, neighbours, booking=booking)
+        return Walk(room, self.last, neighbours, booking=booking, **options)
 
     def booking(self):
         return self.walk(booking=True)

@@ -50,8 +50,10 @@ def claim(*shapes, id="c", **fields):
     return Claim(id, shapes=list(shapes), **usual | fields)
 
 
-def inventory(capacity, used=0, held=0, min_unit=1, max_unit=2**31, step_size=1):
-    return Inventory(capacity, used, held, min_unit, max_unit, step_size)
+def inventory(
+    capacity, used=0, held=0, min_unit=1, max_unit=2**31, step_size=1, **more
+):
+    return Inventory(capacity, used, held, min_unit, max_unit, step_size, **more)
 
 
 def provider(uuid, root=None, traits=(), aggregates=(), **inventories):

@@ -4,7 +4,7 @@ import testtools
 
 from placeable_plugin.core import headroom
 from placeable_plugin.core.demand import Demand
-from placeable_plugin.core.ledger_calls import Floors
+from placeable_plugin.core.floors import Floors
 from placeable_plugin.core.providers import Providers
 from placeable_plugin.core.room import Room
 from tests.unit.core.cloud import candidate
@@ -87,7 +87,9 @@ class TestFloors(testtools.TestCase):
     def test_in_a_shortfall_it_still_gets_its_own_floor(self):
         floors = Floors({"cpus": 1}, {"p": {"cpus": 4}})
         self.assertEqual(-3, floors.spare("cpus"))
-        self.assertEqual([False, True], [floors.bars("p", {"cpus": n}) for n in (4, 5)])
+        self.assertEqual(
+            [None, "cpus"], [floors.bars("p", {"cpus": n}) for n in (4, 5)]
+        )
 
     def test_without_limits_nothing_is_barred(self):
         self.assertEqual(7, headroom.within_floors(7, Floors({}, {}), "p", {"VCPU": 2}))
