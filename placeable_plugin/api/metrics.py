@@ -24,8 +24,8 @@ Metrics = Iterator[prometheus.Metric]
 
 
 class WithoutPlugin(NamedTuple):
-    #: By host.
-    schedulers: list[str]
+    #: For each host whose scheduler answers.
+    schedulers: dict[str, bool]
     a_placement_worker: bool
 
 
@@ -150,9 +150,9 @@ def _installation(
 ) -> Metrics:
     yield _gauge(
         "scheduler_without_plugin",
-        "1 for each host whose scheduler runs without Placeable.",
+        "1 if the scheduler on a host runs without Placeable.",
         "host",
-        ((host, 1) for host in lacking.schedulers),
+        lacking.schedulers.items(),
     )
     yield _gauge(
         "placement_without_plugin",

@@ -67,7 +67,7 @@ def scrape(request: webob.Request, context: Any) -> webob.Response:
     probes = placement.probe(private.placement_adapter(), _PROBES)
     schedulers = scheduler.probe(context.elevated(), CONF.service_down_time)
     lacking = metrics.WithoutPlugin(
-        [host for host, has_plugin in schedulers.items() if not has_plugin],
+        {host: not has_plugin for host, has_plugin in schedulers.items()},
         any(map(placement.has_no_ledger, probes)),
     )
     body = metrics.render(survey, census, counted, lacking)
