@@ -6,6 +6,8 @@ from placeable_plugin.client.capacity import Capacity
 from placeable_plugin.client.exceptions import (
     CapabilityMissing,
     CapacityError,
+    InternalError,
+    InvalidOption,
     Refused,
 )
 from placeable_plugin.client.resources import Claim, DryRun, Event, Hold
@@ -19,6 +21,8 @@ __all__ = [
     "DryRun",
     "Event",
     "Hold",
+    "InternalError",
+    "InvalidOption",
     "Refused",
     "Shape",
     "register",

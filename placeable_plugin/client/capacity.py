@@ -60,6 +60,11 @@ class Capacity:
         progress: waiting.Progress | None = None,
     ) -> resources.DryRun:
         """Ask whether the shapes fit now. "Does not fit" is an answer, not an error."""
+        if drain_host is not None and project_id is not None:
+            raise exceptions.InvalidOption(
+                "project_id cannot be given with drain_host, whose servers keep their "
+                "own projects."
+            )
         body = _given(
             shapes=shapes,
             use_holds=None if use_holds else False,
@@ -91,15 +96,25 @@ class Capacity:
 
         Every attempt carries the same ``id``, so none can book a second time.
         """
+        claim_id = str(uuid.uuid4()) if id is None else id
         body = _claim_body(
-            id=id or str(uuid.uuid4()),
+            id=claim_id,
             name=name,
             shapes=shapes,
             project_id=project_id,
             drain_host=drain_host,
             **terms,
         )
-        return self._claim("POST", "/claims", wait, progress, json=body)
+        try:
+            return self._claim("POST", "/claims", wait, progress, json=body)
+        except exceptions.CapacityError as error:
+            # The outcome is final after a 503, so a look shows what it was.
+            exists = self._exists(claim_id) if error.status_code == 503 else None
+            if not exists:
+                error.nothing_booked = exists is False
+                raise
+        # Only a repeat tells this booking from another claim under the same id.
+        return self._claim("POST", "/claims", json=body)
 
     def get_claim(self, claim: Claim | str) -> Claim:
         return self._claim("GET", _path(claim))
@@ -107,10 +122,19 @@ class Capacity:
     def find_claim(
         self, name_or_id: str, *, project_id: str | None = None
     ) -> Claim | None:
-        """The claim with this id, or else the project's active claim of this name."""
+        """The claim with this id, or else the project's active claim of this name.
+
+        It raises ``InvalidOption`` for the id of a claim outside ``project_id``.
+        """
         if is_uuid(name_or_id):
             with contextlib.suppress(exceptions.NotFound):
-                return self.get_claim(name_or_id)
+                claim = self.get_claim(name_or_id)
+                if project_id not in (None, claim.project_id):
+                    raise exceptions.InvalidOption(
+                        f"Claim {claim.id} belongs to project {claim.project_id}, "
+                        f"not to {project_id}."
+                    )
+                return claim
         for listed in self.claims(name=name_or_id, project_id=project_id):
             with contextlib.suppress(exceptions.NotFound):
                 return self.get_claim(listed)
@@ -146,7 +170,7 @@ class Capacity:
     ) -> Claim:
         """Rename, renew or reshape a claim. ``shapes`` declares all that is wanted."""
         body = _claim_body(name=name, shapes=shapes, **terms)
-        headers = {"If-Match": if_match} if if_match else {}
+        headers = {"If-Match": if_match} if if_match is not None else {}
         return self._claim(
             "PUT", _path(claim), wait, progress, json=body, headers=headers
         )
@@ -236,6 +260,16 @@ class Capacity:
         )
         return [resources.Headroom.existing(**one) for one in answer.json()["flavors"]]
 
+    def _exists(self, claim_id: str) -> bool | None:
+        """Whether there is such a claim, or None if the cloud does not say."""
+        try:
+            self.get_claim(claim_id)
+        except exceptions.NotFound:
+            return False
+        except (*renewal.FAILURES, ValueError):
+            return None
+        return True
+
     def _claim(
         self,
         method: str,
@@ -276,6 +310,8 @@ def _seconds(duration: Duration) -> float:
 def _query(
     project_id: str | None, all_projects: bool, marker: str | None, limit: int | None
 ) -> dict[str, Any]:
+    if all_projects and project_id is not None:
+        raise exceptions.InvalidOption("all_projects cannot be given with project_id.")
     return _given(
         project_id=project_id,
         all_projects=all_projects or None,

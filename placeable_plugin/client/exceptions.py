@@ -21,8 +21,15 @@ class InvalidShape(exceptions.SDKException, ValueError):
     """A shape that cannot be read. The message names its source, entry and field."""
 
 
+class InvalidOption(exceptions.SDKException, ValueError):
+    """An option that cannot apply, and so would have been ignored."""
+
+
 class CapacityError(exceptions.HttpException):
     """An error that the plugin answered with."""
+
+    #: True where ``create_claim`` made sure, after a 503, that it has no claim.
+    nothing_booked = False
 
     def __init__(self, response: requests.Response, error: dict[str, Any]) -> None:
         super().__init__(error["message"], response)
@@ -46,6 +53,17 @@ class CapacityError(exceptions.HttpException):
 
 class Refused(CapacityError):
     """The shapes were not booked, for lack of room, for affinity or for a limit."""
+
+
+class InternalError(CapacityError):
+    """A fault of the cloud's configuration or of the plugin. Waiting will not help."""
+
+    def __init__(self, response: requests.Response, error: dict[str, Any]) -> None:
+        super().__init__(response, error)
+        self.request_id = error.get("request_id") or self.request_id
+        # The operator needs it to find the fault in the logs.
+        if self.request_id and self.request_id not in self.message:
+            self.message = f"{self.message} (request {self.request_id})"
 
 
 class BadRequest(CapacityError, exceptions.BadRequestException):
@@ -75,6 +93,7 @@ _BY_STATUS = {
     404: NotFound,
     409: Conflict,
     412: PreconditionFailed,
+    500: InternalError,
 }
 
 

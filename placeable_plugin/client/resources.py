@@ -151,6 +151,8 @@ class Resources(_Answer):
 class Headroom(_Answer):
     """How many more servers of the flavor with this ``id`` and ``name`` would fit."""
 
-    fits: int = Body("fits", type=int)
+    fits: int | None = Body("fits", type=int)
     #: How many the free room would take if it were all on one node.
-    unfragmented: int = Body("unfragmented", type=int)
+    unfragmented: int | None = Body("unfragmented", type=int)
+    #: Why the flavor could not be counted. Both counts are then None.
+    error: str | None = Body("error")

@@ -13,7 +13,8 @@ RUNNERS = [f"runner-{number}" for number in range(1, 9)]
 
 
 def claim(**options):
-    options = {"name": "ci", "expires_in": "4h", **options}
+    lifetime = {} if "state" in options else {"expires_in": "4h"}
+    options = {"name": "ci", **lifetime, **options}
     return {"placeable.capacity.claim": options, "diff": True}
 
 
@@ -107,10 +108,12 @@ class TestAnsible(clients.ClientTestCase):
         results = self.play(
             claim(rebook=False),
             claim(match={"tags": ["a", "b"]}),
+            claim(state="absent", shapes=large(1)) | MAY_FAIL,
             claim(state="absent"),
             claim(state="absent"),
         )
-        self.assertEqual([False, True, True, False], changed(results))
+        self.assertEqual([False, True, False, True, False], changed(results))
+        self.assertStartsWith(results[2]["msg"], "shapes cannot be given")
         self.assertEqual(2, results[1]["claim"]["counts"]["available"])
         self.assertIsNone(self.sdk().find_claim("ci"))
 
@@ -119,7 +122,10 @@ class TestAnsible(clients.ClientTestCase):
         self.nodes(Node("old", 4, 8192, 100, residents=resident), "1x4:8192:100")
         config = yaml.safe_load(self.sandbox.site.clouds_yaml.read_text())
         floor = claim(name="floor", limits={"cpus": "1", "memory": "1G"}) | on("admin")
-        full, wrong, movable, drain, granted, again = self.play(
+        draining = claim(drain_host="old", project_id=self.tenant_a.project_id)
+        planned, clash, full, wrong, movable, drain, granted, again = self.play(
+            draining | on("admin") | CHECK,
+            claim(drain_host="old", match="any") | on("admin") | CHECK | MAY_FAIL,
             dry_run(shapes=large(2)) | CHECK,
             dry_run(shapes=[{"cpus": 1, "memory": "lots"}]) | MAY_FAIL,
             dry_run(drain_host="old") | on("admin"),
@@ -129,6 +135,8 @@ class TestAnsible(clients.ClientTestCase):
         )
         self.assertEqual({"cpus": 1, "memory": 1024}, granted["claim"]["limits"])
         self.assertFalse(again["changed"])
+        self.assertTrue(planned["dry_run"]["fits"])
+        self.assertIn("drain_host|match", clash["msg"])
         self.assert_fields(full, changed=False, fits=False, placed=1, transient=True)
         self.assertStartsWith(wrong["msg"], "shapes[0], memory: 'lots' is not")
         self.assertEqual("node-2", movable["shapes"][0]["node"])

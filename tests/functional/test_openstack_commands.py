@@ -167,6 +167,8 @@ class TestOpenstackCommands(clients.ClientTestCase):
             limits={"cpus": 2, "memory": 4096},
         )
         self.capacity("claim set ci --project tenant-a --no-limits", "admin")
+        line = f"claim delete {made['id']} --project tenant-b"
+        self.assertIn("belongs to project", self.capacity(line, "admin", code=1).err)
         (row,) = self.data("claim list --all-projects --long", "admin")
         self.assert_fields(row, ID=made["id"], Limits=None)
         answer = self.data(

@@ -1,12 +1,24 @@
-"""What the clients make of shapes, with no cloud involved."""
+"""What the clients make of shapes, options and answers, with no cloud involved."""
 
+import argparse
+import contextlib
+import importlib.metadata
+import io
+import json
 import pathlib
+import shlex
 import subprocess
 import sys
+import types
+from unittest import mock
 
 import fixtures
+import requests
 import testtools
+from openstack import exceptions as sdk_exceptions
+from osc_lib.exceptions import CommandError
 
+from placeable_plugin import client
 from placeable_plugin.client import Claim, difference, shapes, shapes_file
 from placeable_plugin.client.exceptions import InvalidShape
 from placeable_plugin.client.osc import columns
@@ -14,6 +26,14 @@ from tests.functional import examples
 
 TWO = [{"flavor": "m1.large", "count": 3}, {"cpus": 4, "memory": 8192}]
 YAML = "- flavor: m1.large\n  count: 3\n- cpus: 4\n  memory: 8192\n"
+COMMANDS = {
+    point.name.removeprefix("capacity_").replace("_", " "): point
+    for point in importlib.metadata.entry_points(group="openstack.capacity.v1")
+}
+ID = "5a4db0c5-0000-4000-8000-00000000c1a1"
+CLAIM = {"id": ID, "project_id": "ours", "holds": [], "warnings": [], "shapes": []}
+FOUND = 200, {"claim": CLAIM}
+BOOK = f"claim create ci --shape flavor=a --expires 1h --id {ID}"
 
 
 class TestShapesFile(testtools.TestCase):
@@ -132,6 +152,172 @@ class TestBars(testtools.TestCase):
         ]:
             room = {"capacity": 1000, "used": used, "held": held}
             self.assertEqual(drawn, columns.bar(room | {"free": 1000 - used - held}))
+
+
+def error(code, reason, transient=False, **fields):
+    body = {"code": code, "reason": reason, "message": "No.", "transient": transient}
+    return code, {"error": body | fields}
+
+
+class CommandTestCase(testtools.TestCase):
+    """Runs commands and the SDK on a cloud that gives the answers in ``answers``."""
+
+    def setUp(self):
+        super().setUp()
+        self.answers, self.sent = [], []
+        self.connection = mock.Mock()
+        self.connection.compute.request = self.request
+        self.connection.identity.find_project = lambda name, **_: mock.Mock(id=name)
+        self.capacity = client.Capacity(self.connection)
+        self.sleep = self.useFixture(fixtures.MockPatch("time.sleep")).mock
+
+    def request(self, path, method, **_):
+        response = requests.Response()
+        if path == "/os-placeable":
+            offered = ["placement-dry-run", "claim-shape-holds", "capacity-reports"]
+            response.status_code, body = 200, {"capabilities": offered}
+        else:
+            self.sent.append(method)
+            response.status_code, body = self.answers.pop(0)
+        response.headers.update({"ETag": '"1"', "Retry-After": "1"})
+        response.raw = io.BytesIO(json.dumps(body).encode())
+        return response
+
+    def command(self, name):
+        self.out, self.err = io.StringIO(), io.StringIO()
+        clients = mock.Mock(capacity=self.capacity, sdk_connection=self.connection)
+        app = types.SimpleNamespace(
+            client_manager=clients, stdout=self.out, stderr=self.err
+        )
+        return COMMANDS[name].load()(app, None)
+
+    def execute(self, line, *answers):
+        """Run a command. Return its exit code, as ``openstack`` would."""
+        self.answers, self.sent = list(answers), []
+        (name,) = (name for name in COMMANDS if line.startswith(name))
+        command = self.command(name)
+        words = shlex.split(line.removeprefix(name))
+        try:
+            with contextlib.redirect_stderr(self.err):
+                return command.run(command.get_parser(name).parse_args(words))
+        except SystemExit as stop:
+            return stop.code
+        except (CommandError, sdk_exceptions.SDKException) as failure:
+            print(failure, file=self.err)
+            return 1
+
+    def assert_exits(self, code, text, line, *answers):
+        """The command uses just these answers, and ends by saying this."""
+        self.assertEqual(code, self.execute(line, *answers), self.err.getvalue())
+        self.assertIn(text, "\n".join(self.err.getvalue().splitlines()[-2:]))
+        self.assertEqual([], self.answers)
+
+
+class TestNoOptionIsIgnored(CommandTestCase):
+    def test_every_option_with_a_value_keeps_a_second_or_refuses_it(self):
+        values = {"--limits": "cpus=1", "--match-metadata": "k=v"}
+        refused = set()
+        for name in COMMANDS:
+            for action in self.command(name).get_parser(name)._actions:
+                lists = isinstance(action, argparse._AppendAction)
+                if action.option_strings and action.nargs != 0 and not lists:
+                    option = action.option_strings[-1]
+                    value = next(iter(action.choices or [values.get(option, "1")]))
+                    line = f"{name} {action.option_strings[0]} {value} {option} {value}"
+                    self.assert_exits(2, "may be given only once", line)
+                    self.assertIn(f"{option}: ", self.err.getvalue().splitlines()[-1])
+                    refused.add(option)
+        self.assertLess({"--drain-host", "--project", "--format", "--wait"}, refused)
+
+    def test_an_option_that_cannot_apply_is_named_before_any_request(self):
+        for line, code, text in [
+            ("claim show ci --project-domain d", 1, "--project-domain applies only"),
+            ("claim list --all-projects --project p", 1, "--all-projects cannot"),
+            ("event list --all-projects --claim ci", 1, "--all-projects cannot"),
+            ("check --drain-host h --project p", 1, "--drain-host cannot"),
+            ("claim set ci --match any --match-user u", 1, "--match cannot"),
+            ("claim list --sort-descending", 1, "only with --sort-column"),
+            ("claim list -f json --max-width 80", 1, "only with --format table"),
+            ("node list --noindent", 1, "only with --format json"),
+            (f"{BOOK} -c id -c size", 1, "--column size: there is no such"),
+            ("claim rebook ci -c size", 1, "--column size: there is no such"),
+            ("claim create ci --expires 1h --id ''", 2, "--id: its value is empty"),
+            ("claim set ci --limits ''", 2, "--limits: its value is empty"),
+        ]:
+            self.assert_exits(code, text, line)
+
+    def test_a_list_refuses_a_column_that_it_lacks(self):
+        empty = 200, {"claims": []}
+        self.assert_exits(1, "--column Shapes", "claim list -c ID -c Shapes", empty)
+        self.assert_exits(1, "--sort-column x", "claim list --sort-column x", empty)
+        self.assert_exits(0, "", "claim list --long -c shapes -c expires_at", empty)
+        self.assert_exits(0, "", f"hold list {ID} -c ID -c Host", FOUND)
+
+    def test_a_claim_of_another_project_than_the_one_named_is_left_alone(self):
+        for name in (
+            *("claim show", "claim rebook", "claim delete", "hold list"),
+            *("claim set --expires 1h", "event list --claim"),
+        ):
+            line = f"{name} {ID} --project other"
+            self.assert_exits(1, "belongs to project ours, not to other", line, FOUND)
+        self.assert_exits(
+            0, "", f"claim set {ID} --project ours --name n", FOUND, FOUND
+        )
+
+    def test_a_domain_that_cannot_be_looked_up_is_an_error(self):
+        forbidden = sdk_exceptions.ForbiddenException
+        self.connection.identity.find_domain.side_effect = forbidden
+        line = "claim list --project p --project-domain d"
+        self.assert_exits(1, "--project-domain cannot apply", line)
+
+    def test_the_sdk_refuses_what_cannot_apply(self):
+        for call in (
+            lambda: self.capacity.check(drain_host="h", project_id="p"),
+            lambda: list(self.capacity.claims(all_projects=True, project_id="p")),
+            lambda: list(self.capacity.events(all_projects=True, project_id="p")),
+        ):
+            self.assertRaises(client.InvalidOption, call)
+
+
+class TestAnswers(CommandTestCase):
+    def test_waiting_ends_at_the_first_answer_that_is_not_transient(self):
+        full, never = error(507, "does_not_fit", True), error(507, "does_not_fit")
+        self.assert_exits(3, "will not help", f"{BOOK} --wait 1h", full, never)
+        self.assertEqual(1, self.sleep.call_count)
+        never = 200, {"fits": False, "transient": False, "message": "No."}
+        self.assert_exits(3, "", "check --shape flavor=a --wait 1h", never)
+        self.assertEqual(1, self.sleep.call_count)
+
+    def test_an_internal_error_gives_its_request_id_and_is_not_tried_again(self):
+        fault = error(500, "internal_error", request_id="req-7")
+        for line in (BOOK, "check --shape flavor=a"):
+            self.assert_exits(1, "req-7", f"{line} --wait 1h", fault)
+        self.answers = [fault]
+        raised = self.assertRaises(client.InternalError, self.capacity.headroom)
+        self.assertEqual("req-7", raised.request_id)
+
+    def test_after_a_503_a_booking_finds_out_what_became_of_it(self):
+        down = error(503, "unavailable", True)
+        self.assert_exits(1, "Nothing was booked", BOOK, down, error(404, "not_found"))
+        self.assert_exits(1, f"with --id {ID}", BOOK, down, down)
+        self.assert_exits(1, "No.", BOOK, down, FOUND, error(409, "id_in_use"))
+        self.assert_exits(0, "", f"{BOOK} -f value -c id", down, FOUND, FOUND)
+        self.assertEqual(["POST", "GET", "POST"], self.sent)
+        self.assertEqual(f"{ID}\n", self.out.getvalue())
+
+    def test_a_flavor_that_could_not_be_counted_is_not_shown_as_full(self):
+        odd = {"fits": None, "unfragmented": None, "error": "internal_error"}
+        flavors = [{"name": "gpu", **odd}, {"name": "a", "fits": 0, "unfragmented": 1}]
+        self.assert_exits(
+            0,
+            "gpu could not be counted: internal_error",
+            "headroom list -f json -c Fits -c Error --sort-column Fits",
+            (200, {"flavors": flavors}),
+        )
+        self.assertEqual(
+            [{"Fits": 0, "Error": None}, {"Fits": None, "Error": "internal_error"}],
+            json.loads(self.out.getvalue()),
+        )
 
 
 class TestExamples(testtools.TestCase):

@@ -24,6 +24,9 @@ _REFUSAL = (
 class Check(command.Command, osc.ShowOne):
     """Ask whether a set of servers would fit now. Exits 0 if so, and 3 if not."""
 
+    # A host's servers keep their own projects.
+    clashes = (("--drain-host", "--project"),)
+
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         options.add_shapes(parser)
         holds = parser.add_mutually_exclusive_group()
@@ -73,7 +76,7 @@ class Check(command.Command, osc.ShowOne):
         self._fits = answer.fits
         fields = {name: answer[name] for name in _ALWAYS}
         # A script that selects a column gets it whatever the answer is.
-        if not answer.fits or parsed_args.columns:
+        if not answer.fits or parsed_args.given & {"--column", "--variable"}:
             fields |= {name: answer[name] for name in _REFUSAL}
             fields["message"] = columns.Column(answer.message, columns.wrapped)
         if answer.shapes is not None:

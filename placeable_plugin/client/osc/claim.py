@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 from keystoneauth1 import exceptions as auth_exceptions
@@ -11,6 +12,7 @@ from osc_lib import exceptions
 from osc_lib.command import command as osc
 
 from placeable_plugin.client import Claim, Refused
+from placeable_plugin.client.exceptions import InvalidOption
 from placeable_plugin.client.osc import columns, command, options, terms
 
 
@@ -24,22 +26,37 @@ def _hold(hold: dict[str, Any]) -> str:
     return " ".join(filter(None, words))
 
 
+_FIELDS: dict[str, Callable[[Claim], Any]] = {
+    "id": lambda claim: claim.id,
+    "name": lambda claim: claim.name,
+    "state": lambda claim: claim.state,
+    "shapes": lambda claim: columns.shape_lines(claim.shapes),
+    "counts": lambda claim: columns.Column(claim.counts, columns.pairs),
+    "holds": lambda claim: columns.lines(list(map(dict, claim.holds)), _hold),
+    "match": lambda claim: columns.Column(claim.match, columns.pairs),
+    "limits": lambda claim: columns.Column(claim.limits, columns.pairs),
+    "drain_host": lambda claim: columns.Column(claim.drain_host, str),
+    "warnings": lambda claim: columns.lines(claim.warnings, columns.wrapped),
+    "expires_at": lambda claim: claim.expires_at,
+    "created_at": lambda claim: claim.created_at,
+    "updated_at": lambda claim: claim.updated_at,
+    "project_id": lambda claim: claim.project_id,
+    "user_id": lambda claim: claim.user_id,
+}
+
+
 def _show(claim: Claim) -> tuple[list[str], list[Any]]:
-    fields = {
-        "id": claim.id,
-        "name": claim.name,
-        "state": claim.state,
-        "shapes": columns.shape_lines(claim.shapes),
-        "counts": columns.Column(claim.counts, columns.pairs),
-        "holds": columns.lines(list(map(dict, claim.holds)), _hold),
-        "match": columns.Column(claim.match, columns.pairs),
-        "limits": columns.Column(claim.limits, columns.pairs),
-        "drain_host": columns.Column(claim.drain_host, str),
-        "warnings": columns.lines(claim.warnings, columns.wrapped),
-    }
-    for name in ("expires_at", "created_at", "updated_at", "project_id", "user_id"):
-        fields[name] = claim[name]
-    return list(fields), list(fields.values())
+    return list(_FIELDS), [get(claim) for get in _FIELDS.values()]
+
+
+def _advice(error: Exception, claim_id: str) -> str:
+    """What became of a booking that failed for no fault of the request."""
+    if getattr(error, "nothing_booked", False):
+        return "Nothing was booked."
+    return (
+        "The claim may have been booked. To be sure that it is, and only once, "
+        f"repeat the command with --id {claim_id}"
+    )
 
 
 class _Write(command.Command):
@@ -50,6 +67,8 @@ class _Write(command.Command):
 
 class Create(_Write, osc.ShowOne):
     """Book room for a set of servers. Exits 3, booking nothing, if it does not fit."""
+
+    headings = tuple(_FIELDS)
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("name", metavar="<name>", help="The new claim's name")
@@ -89,8 +108,7 @@ class Create(_Write, osc.ShowOne):
             if getattr(error, "status_code", 500) < 500 or isinstance(error, Refused):
                 raise
             raise exceptions.CommandError(
-                f"{error}\nThe claim may have been booked. To be sure that it is, and "
-                f"only once, repeat the command with --id {claim_id}"
+                f"{error}\n{_advice(error, claim_id)}"
             ) from error
         self.warn(claim, parsed_args)
         return _show(claim)
@@ -173,6 +191,8 @@ class Set(_Write):
 class Rebook(command.Command, osc.ShowOne):
     """Book a claim's displaced holds again. Exits 3 if they do not all fit."""
 
+    headings = tuple(_FIELDS)
+
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         options.add_claim(parser)
         options.add_wait(parser)
@@ -197,7 +217,11 @@ class Delete(command.Command):
         for name in parsed_args.claim:
             try:
                 self.capacity.delete_claim(self.find_claim(name, project_id))
-            except (exceptions.CommandError, sdk_exceptions.HttpException) as error:
+            except (
+                exceptions.CommandError,
+                sdk_exceptions.HttpException,
+                InvalidOption,
+            ) as error:
                 failures += 1
                 self.tell(str(error))
         if failures:

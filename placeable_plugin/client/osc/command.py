@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from openstack import exceptions as sdk_exceptions
@@ -9,6 +10,7 @@ from osc_lib import exceptions as osc_exceptions
 from osc_lib.command import command
 
 from placeable_plugin.client import Capacity, Claim, exceptions, waiting
+from placeable_plugin.client.osc import given
 from placeable_plugin.core import durations
 
 DOES_NOT_FIT = 3
@@ -18,6 +20,10 @@ _ENTRY = re.compile(r"(?:claim\.)?shapes\[(\d+)\](\.?)")
 
 class Command(command.Command):
     app: Any
+    #: Pairs of options that this command cannot take together.
+    clashes: Sequence[tuple[str, str]] = ()
+    #: A command that writes declares its columns, so a wrong one stops it first.
+    headings: Sequence[str] = ()
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         pass
@@ -25,9 +31,13 @@ class Command(command.Command):
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         self.add_options(parser)
+        given.watch(parser)
         return parser
 
     def run(self, parsed_args: argparse.Namespace) -> int:
+        given.check(parsed_args, self.clashes)
+        if self.headings:
+            given.check_columns(parsed_args, self.headings)
         try:
             return super().run(parsed_args)
         except exceptions.Refused as refusal:
@@ -48,6 +58,14 @@ class Command(command.Command):
             raise osc_exceptions.CommandError(
                 self.located(error.message, parsed_args)
             ) from error
+
+    def produce_output(
+        self, parsed_args: argparse.Namespace, column_names: Sequence[str], data: Any
+    ) -> int:
+        given.check_columns(parsed_args, column_names)
+        # Only commands that are also cliff's Lister or ShowOne get here.
+        display: Any = super()
+        return display.produce_output(parsed_args, column_names, data)
 
     @property
     def capacity(self) -> Capacity:
@@ -83,7 +101,12 @@ class Command(command.Command):
                 domain = identity.find_domain(args.project_domain, ignore_missing=False)
                 scope["domain_id"] = domain.id
             return identity.find_project(args.project, ignore_missing=False, **scope).id
-        except sdk_exceptions.ForbiddenException:
+        except sdk_exceptions.ForbiddenException as error:
+            if args.project_domain:
+                raise osc_exceptions.CommandError(
+                    "--project-domain cannot apply, because you may not look projects "
+                    "up. Leave it out, and give --project an ID."
+                ) from error
             # Nova's policy may allow what Keystone's does not, given an id.
             return args.project
 

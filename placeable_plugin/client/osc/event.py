@@ -4,6 +4,7 @@ import argparse
 import itertools
 from typing import Any
 
+from osc_lib import exceptions
 from osc_lib.command import command as osc
 
 from placeable_plugin.client.osc import columns, command, options
@@ -29,10 +30,18 @@ class List(command.Command, osc.Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
         project_id = self.project_id(parsed_args)
-        # Events outlive their claims and servers, so an id is not looked up.
+        # Events outlive their claims and servers, so an id need not be found.
         claim, server = parsed_args.claim, parsed_args.server
         if claim and not is_uuid(claim):
+            if parsed_args.all_projects:
+                raise exceptions.CommandError(
+                    "--all-projects cannot be given with a claim's name, which is "
+                    "unique only in one project. Give --project, or the claim's ID."
+                )
             claim = self.find_claim(claim, project_id)
+        elif claim and project_id:
+            # This raises if the claim is another project's.
+            self.capacity.find_claim(claim, project_id=project_id)
         if server and not is_uuid(server):
             server = self.app.client_manager.sdk_connection.compute.find_server(
                 server,

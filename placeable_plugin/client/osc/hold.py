@@ -5,7 +5,7 @@ from typing import Any
 
 from osc_lib.command import command as osc
 
-from placeable_plugin.client.osc import columns, command, options
+from placeable_plugin.client.osc import columns, command, given, options
 
 
 class List(command.Command, osc.Lister):
@@ -25,7 +25,7 @@ class List(command.Command, osc.Lister):
             "Disk": lambda hold: hold.disk,
             "Server ID": lambda hold: hold.server_id,
         }
-        if any(hold.host for hold in holds):
+        if any(hold.host for hold in holds) or given.names_column(parsed_args, "Host"):
             fields["Host"] = lambda hold: hold.host
         if parsed_args.long:
             fields |= {

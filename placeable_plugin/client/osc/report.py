@@ -6,7 +6,7 @@ from typing import Any
 
 from osc_lib.command import command as osc
 
-from placeable_plugin.client.osc import columns, command, options
+from placeable_plugin.client.osc import columns, command, given, options
 from placeable_plugin.client.resources import Node
 
 _RESOURCES = {"CPUs": "cpus", "Memory": "memory", "Disk": "disk"}
@@ -35,7 +35,8 @@ class ListNodes(command.Command, osc.Lister):
         report = self.capacity.get_resources()
         fields: dict[str, Any] = {"Host": lambda node: node.host}
         nodes = report.nodes
-        if parsed_args.long or len({node.host for node in nodes}) < len(nodes):
+        share_hosts = len({node.host for node in nodes}) < len(nodes)
+        if parsed_args.long or share_hosts or given.names_column(parsed_args, "Node"):
             fields["Node"] = lambda node: node.node
         for title, resource in _RESOURCES.items():
             if parsed_args.bars:
@@ -63,11 +64,16 @@ class ListHeadroom(command.Command, osc.Lister):
         options.add_project(parser)
 
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
-        project_id = self.project_id(parsed_args)
+        flavors = self.capacity.headroom(project_id=self.project_id(parsed_args))
         fields = {
             "ID": lambda flavor: flavor.id,
             "Flavor": lambda flavor: flavor.name,
             "Fits": lambda flavor: flavor.fits,
             "Unfragmented": lambda flavor: flavor.unfragmented,
         }
-        return columns.table(fields, self.capacity.headroom(project_id=project_id))
+        uncounted = [flavor for flavor in flavors if flavor.error]
+        if uncounted or given.names_column(parsed_args, "Error"):
+            fields["Error"] = lambda flavor: columns.Column(flavor.error, str)
+        for flavor in uncounted:
+            self.tell(f"{flavor.name} could not be counted: {flavor.error}")
+        return columns.table(fields, flavors)

@@ -3,12 +3,21 @@
 import argparse
 from typing import Any
 
-from osc_lib import exceptions
 from osc_lib.cli import parseractions
 
 from placeable_plugin.client import shapes
 from placeable_plugin.client.capacity import Terms
 from placeable_plugin.client.osc import options
+
+
+class _OneValueAKey(parseractions.KeyValueAction):
+    def __call__(
+        self, parser: Any, namespace: Any, values: Any, option_string: Any = None
+    ) -> None:
+        key = values.partition("=")[0]
+        if key in (getattr(namespace, self.dest) or {}):
+            raise argparse.ArgumentError(self, f"{key!r} may be given only once")
+        super().__call__(parser, namespace, values, option_string)
 
 
 def add(parser: argparse.ArgumentParser, *, new: bool) -> None:
@@ -45,7 +54,7 @@ def add(parser: argparse.ArgumentParser, *, new: bool) -> None:
     parser.add_argument(
         "--match-metadata",
         metavar="<key=value>",
-        action=parseractions.KeyValueAction,
+        action=_OneValueAKey,
         help="Keep the holds for servers with this property (may repeat)",
     )
     limits = parser.add_mutually_exclusive_group()
@@ -73,10 +82,6 @@ def read(args: argparse.Namespace) -> Terms:
         "metadata": args.match_metadata,
     }
     rules = {key: rule for key, rule in rules.items() if rule is not None}
-    if rules and args.match:
-        raise exceptions.CommandError(
-            "--match cannot be given with --match-user, --match-tag or --match-metadata"
-        )
     return Terms(
         expires_in=args.expires,
         expires_at=args.expires_at,

@@ -19,7 +19,9 @@ options:
     type: str
     required: true
   state:
-    description: Whether the claim should exist. Ending it never touches a server.
+    description:
+      - Whether the claim should exist. Ending it never touches a server.
+      - V(absent) ends the whole claim, so an option that describes one is an error.
     type: str
     choices: [present, absent]
     default: present
@@ -35,9 +37,8 @@ options:
       - The default is half of O(expires_in). V(0) never renews.
     type: int
   rebook:
-    description: Whether to book displaced holds again.
+    description: Whether to book displaced holds again. By default they are.
     type: bool
-    default: true
   match:
     description:
       - Which creates take the holds unasked. V(any), V(explicit) for none, or a
@@ -105,6 +106,16 @@ from ansible_collections.placeable.capacity.plugins.module_utils.capacity import
     durations,
 )
 
+_PRESENT_ONLY = (
+    "shapes",
+    "drain_host",
+    "expires_in",
+    "renew_within_seconds",
+    "rebook",
+    "match",
+    "limits",
+)
+
 
 class ClaimModule(CapacityModule):
     argument_spec = {
@@ -112,7 +123,7 @@ class ClaimModule(CapacityModule):
         "state": {"choices": ["present", "absent"], "default": "present"},
         "expires_in": {"type": "raw"},
         "renew_within_seconds": {"type": "int"},
-        "rebook": {"type": "bool", "default": True},
+        "rebook": {"type": "bool"},
         "match": {"type": "raw"},
         "limits": {"type": "dict"},
         **COMMON_ARGUMENTS,
@@ -120,16 +131,17 @@ class ClaimModule(CapacityModule):
     module_kwargs = {
         "supports_check_mode": True,
         "required_if": [("state", "present", ("expires_in",))],
-        "mutually_exclusive": [("shapes", "drain_host")],
+        "mutually_exclusive": [
+            ("drain_host", other) for other in ("shapes", "match", "limits")
+        ],
     }
 
     def act(self):
-        claim = self._find()
         if self.params["state"] == "absent":
-            if claim is not None and not self.check_mode:
-                self.capacity.delete_claim(claim)
-            return self._results(_summary(claim), {})
+            return self._end()
 
+        self.rebook = self.params["rebook"] is not False
+        claim = self._find()
         before = _summary(claim)
         if self.check_mode:
             after = self._predict(claim)
@@ -141,6 +153,14 @@ class ClaimModule(CapacityModule):
         for warning in claim.warnings:
             self.warn(warning)
         return self._results(before, after, claim=claim.to_plain())
+
+    def _end(self):
+        if given := [name for name in _PRESENT_ONLY if self.params[name] is not None]:
+            self.fail_json(msg=f"{', '.join(given)} cannot be given with state=absent.")
+        claim = self._find()
+        if claim is not None and not self.check_mode:
+            self.capacity.delete_claim(claim)
+        return self._results(_summary(claim), {})
 
     def _results(self, before, after, **more):
         results = {**self.results, **more, "changed": before != after}
@@ -217,7 +237,7 @@ class ClaimModule(CapacityModule):
         if changes:
             claim = self.capacity.update_claim(claim, wait=self.wait, **changes)
             self.results["changed"] = True
-        if self.params["rebook"] and claim.counts["displaced"]:
+        if self.rebook and claim.counts["displaced"]:
             claim = self.capacity.rebook_claim(claim, wait=self.wait)
         return claim
 
@@ -229,16 +249,14 @@ class ClaimModule(CapacityModule):
             end = datetime.datetime.now(datetime.UTC) + lifetime
             after["expires_at"] = f"{end:%Y-%m-%dT%H:%M:%SZ}"
         after.update({key: difference.canonical(v) for key, v in changes.items()})
-        if self.params["rebook"]:
+        if self.rebook:
             after["displaced"] = 0
 
         if claim is None and self.params["drain_host"]:
             self._ask(drain_host=self.params["drain_host"])
         elif claim is None or not claim.drain_host:
             wanted = self.shapes or after.get("shapes", [])
-            self._ask_about(
-                difference.growth(claim, wanted, rebook=self.params["rebook"])
-            )
+            self._ask_about(difference.growth(claim, wanted, rebook=self.rebook))
         return after
 
     def _ask_about(self, shapes):
@@ -249,10 +267,12 @@ class ClaimModule(CapacityModule):
         if most and members > most:
             self.warn(f"Room was not checked: a dry run takes at most {most} members.")
         else:
-            self._ask(shapes=shapes, use_holds=False)
+            self._ask(
+                shapes=shapes, use_holds=False, project_id=self.params["project_id"]
+            )
 
     def _ask(self, **question):
-        answer = self.capacity.check(project_id=self.params["project_id"], **question)
+        answer = self.capacity.check(**question)
         self.results["dry_run"] = answer.to_plain()
         if not (answer.fits or answer.holdable):
             self.fail_json(msg=answer.message, **self.results)

@@ -119,7 +119,9 @@ class DryRunModule(CapacityModule):
     module_kwargs = {
         "supports_check_mode": True,
         "required_one_of": [("shapes", "drain_host")],
-        "mutually_exclusive": [("shapes", "drain_host")],
+        "mutually_exclusive": [
+            ("drain_host", other) for other in ("shapes", "claim", "project_id")
+        ],
     }
 
     def act(self):
