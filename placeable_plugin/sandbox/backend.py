@@ -11,7 +11,9 @@ import uuid
 
 import sqlalchemy as sa
 
-from placeable_plugin.sandbox import accounts, templates
+from placeable_plugin.sandbox import accounts, ini, templates
+from placeable_plugin.sandbox.clients import Caller
+from placeable_plugin.sandbox.computes import Computes
 from placeable_plugin.sandbox.processes import (
     Processes,
     Program,
@@ -22,14 +24,20 @@ from placeable_plugin.sandbox.processes import (
 from placeable_plugin.sandbox.site import ENDPOINTS, Site
 
 SUPPORT_DATABASES = ("keystone", "glance")
+QUOTAS = ("instances", "cores", "ram", "server_groups", "server_group_members")
 CELL0_UUID = str(uuid.UUID(int=0))
 
 
 class Backend(abc.ABC):
     # The names of the ports that the backend needs.
-    ports: tuple[str, ...] = (*ENDPOINTS, "computes")
+    ports: tuple[str, ...] = (
+        *(s for s in ENDPOINTS if s != "block-storage"),
+        "computes",
+    )
     # Services that run inside a program of another name.
     aliases: dict[str, str] = {}
+    # A cloud that starts with more hosts than this keeps them all in one process.
+    max_compute_processes: int | None = None
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -61,6 +69,38 @@ class Backend(abc.ABC):
         """Further files for ``etc/``."""
         return {}
 
+    def wsgi_server(self, endpoint: str) -> ini.Sections:
+        """The options of the server of Nova's API or Placement, but for its module."""
+        return {}
+
+    def nova_options(self) -> ini.Sections:
+        """The part of ``nova.conf`` that differs from one backend to another."""
+        ceilings = {"placeable": {"max_held_percent": 100}}
+        return {
+            "conductor": {"workers": 1},
+            "scheduler": {"workers": 1},
+            "quota": dict.fromkeys(QUOTAS, -1),
+            **({} if self.site.settings.stock else ceilings),
+        }
+
+    def own_options(self, service: str, shared: ini.Sections) -> ini.Sections:
+        """What a service's own file has to repeat of ``nova.conf``."""
+        return {}
+
+    def add_network(self, admin: Caller) -> None:  # noqa: B027
+        """Make the network ``sandbox``, which the stand-in for Neutron has already."""
+
+    def end_hosts(self, processes: Processes) -> None:  # noqa: B027
+        """End the processes that belong to the present nodes."""
+
+    def start_hosts(self, processes: Processes) -> None:
+        """Empty the cloud, and give it the nodes that are on file."""
+        Computes(self.site).rebuild()
+
+    def placement_program(self, name: str) -> Program:
+        needs = ["mariadb", "ledger-schema"]
+        return python_service(self.site, name, "placement", needs)
+
     def infrastructure(self) -> list[Program]:
         """The database servers and the broker."""
         return []
@@ -71,10 +111,7 @@ class Backend(abc.ABC):
             *self.infrastructure(),
             python_service(site, "keystone", "keystone"),
             python_service(site, "glance", "glance"),
-            *(
-                python_service(site, name, "placement", ["mariadb", "ledger-schema"])
-                for name in site.settings.placement_workers
-            ),
+            *map(self.placement_program, site.settings.placement_workers),
             *self.nova_programs(),
         ]
 
@@ -116,7 +153,7 @@ class Backend(abc.ABC):
             self.site.data / "support",
             lambda: processes.start(self._support_jobs()),
             progress,
-            version=repr(accounts.ACCOUNTS),
+            version=repr((accounts.ACCOUNTS, ENDPOINTS)),
         )
         self._point_catalog()
         self.start_databases(processes, progress)
@@ -134,14 +171,17 @@ class Backend(abc.ABC):
         ]
 
     def _point_catalog(self) -> None:
+        point = sa.text("UPDATE endpoint SET url = :url WHERE service_id = :id")
+        drop_endpoints = sa.text("DELETE FROM endpoint WHERE service_id = :id")
+        drop_service = sa.text("DELETE FROM service WHERE id = :id")
         with self.engine("keystone").begin() as connection:
-            connection.execute(
-                sa.text("UPDATE endpoint SET url = :url WHERE service_id = :id"),
-                [
-                    {"url": self.site.url(s), "id": accounts.fixed_id("service", s)}
-                    for s in ENDPOINTS
-                ],
-            )
+            for service in ENDPOINTS:
+                key = {"id": accounts.fixed_id("service", service)}
+                if service in self.ports:
+                    connection.execute(point, {**key, "url": self.site.url(service)})
+                else:
+                    connection.execute(drop_endpoints, key)
+                    connection.execute(drop_service, key)
 
     def _map_cells(self) -> None:
         with self.engine("nova_api").begin() as connection:

@@ -58,7 +58,8 @@ def _parser() -> argparse.ArgumentParser:
         choices=BACKENDS,
         default="embedded",
         help="embedded (the default) needs only Python packages; servers runs its "
-        "own MariaDB and RabbitMQ; galera runs three MariaDB servers as a cluster",
+        "own MariaDB and RabbitMQ; galera runs three MariaDB servers as a cluster; "
+        "deployed adds uWSGI, Neutron, Cinder and a file for each service",
     )
     up.add_argument("--stock", action="store_true", help="leave the plugin out")
     up.add_argument(

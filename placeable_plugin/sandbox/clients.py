@@ -14,7 +14,7 @@ from placeable_plugin.sandbox.errors import SandboxError
 from placeable_plugin.sandbox.site import Site
 
 TIMEOUT = 180
-_VERSIONED = ("compute", "placement")
+_VERSIONED = {"compute": "compute", "placement": "placement", "block-storage": "volume"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Client:
         self._pool = urllib3.PoolManager(maxsize=64, retries=False, timeout=TIMEOUT)
         self._headers = {"Accept": "application/json"}
         if service in _VERSIONED:
-            self._headers["OpenStack-API-Version"] = f"{service} latest"
+            self._headers["OpenStack-API-Version"] = f"{_VERSIONED[service]} latest"
         if token:
             self._headers["X-Auth-Token"] = token
 
@@ -86,6 +86,11 @@ class Caller:
         self.identity = Client(site, "identity", self.token)
         self.image = Client(site, "image", self.token)
         self.network = Client(site, "network", self.token)
+
+    @functools.cached_property
+    def volume(self) -> Client:
+        """Cinder's client, which only the deployed backend can give."""
+        return Client(self._site, "block-storage", self.token)
 
     def _sign_in(self) -> None:
         domain = {"domain": {"id": "default"}}

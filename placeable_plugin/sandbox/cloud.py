@@ -67,7 +67,9 @@ class Sandbox:
                 for name in BACKENDS[settings.backend].ports
             }
             path = pathlib.Path(root).resolve()
-            site = Site(path, settings, numbers, "s" + secrets.token_hex(16))
+            most = BACKENDS[settings.backend].max_compute_processes
+            few = most is not None and len({node.host for node in nodes}) <= most
+            site = Site(path, settings, numbers, "s" + secrets.token_hex(16), few)
             sandbox = cls(site, progress)
             sandbox.backend.check()
             directory.claim(site)
@@ -94,6 +96,7 @@ class Sandbox:
             programs.insert(0, Program("ledger-schema", [*sync, "db", "sync"]))
         self.processes.start(programs)
         self._upload_image()
+        self.backend.add_network(self.caller("admin"))
         progress(f"adding {len(nodes):,} nodes")
         self.reset(nodes)
         self.site.clouds_yaml.write_text(config.clouds_yaml(self.site))
@@ -118,10 +121,12 @@ class Sandbox:
         """Make the cloud as new, with just these nodes.
 
         Edited files are put back and stopped services started. Keystone's users
-        and Glance's images stay. No uuid or row id is used again.
+        and Glance's images stay, as do a real Neutron's ports and Cinder's volumes.
+        No uuid or row id is used again.
         """
         nodes = node_list.expand(nodes)
         node_list.check(nodes, self.site.settings.cells)
+        self.backend.end_hosts(self.processes)
         self.processes.kill(self._readers(config.write(self.backend)))
         # A scheduler remembers each host's cell for as long as it runs.
         if any(self._cell_of.get(n.host, n.cell) != n.cell for n in nodes):
@@ -133,7 +138,7 @@ class Sandbox:
             self.set_cell_reachable(cell, True)
         self.processes.start(self._stopped())
         node_list.save(nodes, self.site.nodes_json)
-        self.computes.rebuild()
+        self.backend.start_hosts(self.processes)
         return nodes
 
     def caller(self, user: str) -> Caller:

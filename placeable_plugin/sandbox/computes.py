@@ -60,6 +60,11 @@ class Computes:
         self._call("rebuild")
 
     def _call(self, method: str, *args: Any) -> Any:
+        if self._site.compute_processes:
+            raise SandboxError(
+                "each host runs its own nova-compute, which has no controls: stop or "
+                "kill it as a service, such as computes-1"
+            )
         url = f"{self._site.url('computes')}/{self._site.secret}"
         try:
             with xmlrpc.client.ServerProxy(url, allow_none=True) as proxy:

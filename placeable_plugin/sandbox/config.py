@@ -9,7 +9,7 @@ import sys
 
 import yaml
 
-from placeable_plugin.sandbox import accounts, ini, overrides
+from placeable_plugin.sandbox import accounts, ini, installed, logins, overrides
 from placeable_plugin.sandbox.backend import Backend
 from placeable_plugin.sandbox.site import HOST, PCI_DEVICE, Site, cell_database, kind_of
 
@@ -41,29 +41,30 @@ def write(backend: Backend) -> set[str]:
 def _files(backend: Backend) -> dict[str, str]:
     stock = backend.site.settings.stock
     placement = "placement.wsgi.api" if stock else "placeable_plugin.ledger.wsgi"
+    nova = _nova(backend)
     sections = {
         "keystone.conf": _keystone(backend),
         "glance-api.conf": _glance(backend),
         "placement.conf": _placement(backend),
-        "placement-uwsgi.ini": _wsgi(placement),
-        "nova.conf": _nova(backend),
-        "nova-api-uwsgi.ini": _wsgi("nova.wsgi.osapi_compute"),
-        **_own_files(backend),
+        "placement-uwsgi.ini": _wsgi(backend, "placement", placement),
+        "nova.conf": nova,
+        "nova-api-uwsgi.ini": _wsgi(backend, "compute", "nova.wsgi.osapi_compute"),
+        **_own_files(backend, nova),
     }
-    paste = _shipped("nova", "api-paste.ini")
+    paste = installed.etc_file("nova", "api-paste.ini")
     if not stock:
         paste = re.sub(r"(?m)^(\w+ *=.* keystonecontext) ", r"\1 placeable ", paste)
         paste += "\n[filter:placeable]\nuse = egg:placeable-plugin#placeable\n"
     return {
         **{name: ini.render(each) for name, each in sections.items()},
         "api-paste.ini": paste,
-        "glance-api-paste.ini": _shipped("glance", "glance-api-paste.ini"),
+        "glance-api-paste.ini": installed.etc_file("glance", "glance-api-paste.ini"),
         **backend.files(),
     }
 
 
-def _own_files(backend: Backend) -> dict[str, ini.Sections]:
-    """What single processes read after the files that they share."""
+def _own_files(backend: Backend, nova: ini.Sections) -> dict[str, ini.Sections]:
+    """The files that only one service reads."""
     settings = backend.site.settings
     files = {}
     for name in (*settings.nova_services, *settings.placement_workers):
@@ -71,22 +72,16 @@ def _own_files(backend: Backend) -> dict[str, ini.Sections]:
         if "uwsgi" in sections:
             files[f"{name}-uwsgi.ini"] = {"uwsgi": sections.pop("uwsgi")}
         if name in settings.nova_services and kind_of(name) not in backend.aliases:
-            files[f"{name}.conf"] = sections
+            files[f"{name}.conf"] = ini.merge(backend.own_options(name, nova), sections)
     return files
 
 
 def clouds_yaml(site: Site) -> str:
     clouds = {
-        name: {"auth": _login(site, name), "region_name": accounts.REGION}
+        name: {"auth": logins.user(site, name), "region_name": accounts.REGION}
         for name in CLOUDS
     }
     return yaml.safe_dump({"clouds": clouds})
-
-
-@functools.cache
-def _shipped(package: str, name: str) -> str:
-    paths = importlib.metadata.files(package) or []
-    return next(p for p in paths if p.match(f"etc/{package}/{name}")).read_text()
 
 
 @functools.cache
@@ -102,31 +97,9 @@ def _default_filters() -> str:
     return ",".join(names.decode().split())
 
 
-def _wsgi(module: str) -> ini.Sections:
-    return {"uwsgi": {"module": f"{module}:application"}}
-
-
-def _login(site: Site, user: str) -> dict[str, str]:
-    return {
-        "auth_url": site.url("identity"),
-        "username": user,
-        "password": accounts.PASSWORD,
-        "user_domain_id": "default",
-        "project_name": accounts.ACCOUNTS[user].project,
-        "project_domain_id": "default",
-    }
-
-
-def _service_login(site: Site) -> dict[str, str]:
-    return {"auth_type": "password", **_login(site, "nova")}
-
-
-def _authtoken(site: Site) -> dict[str, object]:
-    return {
-        **_service_login(site),
-        "www_authenticate_uri": site.url("identity"),
-        "token_cache_time": 3600,
-    }
+def _wsgi(backend: Backend, endpoint: str, module: str) -> ini.Sections:
+    application = {"uwsgi": {"module": f"{module}:application"}}
+    return ini.merge(backend.wsgi_server(endpoint), application)
 
 
 def _database(backend: Backend, name: str) -> dict[str, object]:
@@ -152,7 +125,7 @@ def _glance(backend: Backend) -> ini.Sections:
     return {
         "DEFAULT": {"enabled_backends": "file:file"},
         "database": _database(backend, "glance"),
-        "keystone_authtoken": _authtoken(site),
+        "keystone_authtoken": logins.authtoken(site),
         "paste_deploy": {
             "flavor": "keystone",
             "config_file": site.etc / "glance-api-paste.ini",
@@ -165,14 +138,13 @@ def _glance(backend: Backend) -> ini.Sections:
 def _placement(backend: Backend) -> ini.Sections:
     return {
         "placement_database": _database(backend, "placement"),
-        "keystone_authtoken": _authtoken(backend.site),
+        "keystone_authtoken": logins.authtoken(backend.site),
     }
 
 
 def _nova(backend: Backend) -> ini.Sections:
     site = backend.site
-    login = _service_login(site)
-    unlimited = ("instances", "cores", "ram", "server_groups", "server_group_members")
+    login = logins.service(site)
     sections: ini.Sections = {
         "DEFAULT": {
             "host": "controller",
@@ -185,14 +157,14 @@ def _nova(backend: Backend) -> ini.Sections:
             "initial_ram_allocation_ratio": 1.0,
             "initial_disk_allocation_ratio": 1.0,
             "reserved_host_memory_mb": 0,
-            # Every host shares one process, and so this limit.
+            # Hosts that share a process share these limits too.
             "max_concurrent_builds": 64,
             "max_concurrent_snapshots": 64,
             "max_concurrent_live_migrations": 8,
         },
         "api_database": _database(backend, "nova_api"),
         "database": _database(backend, cell_database(1)),
-        "keystone_authtoken": _authtoken(site),
+        "keystone_authtoken": logins.authtoken(site),
         "placement": login,
         "neutron": login,
         "oslo_limit": {
@@ -202,9 +174,6 @@ def _nova(backend: Backend) -> ini.Sections:
         },
         "oslo_concurrency": {"lock_path": site.run},
         "oslo_messaging_notifications": {"driver": "noop"},
-        "conductor": {"workers": 1},
-        "scheduler": {"workers": 1},
-        "quota": dict.fromkeys(unlimited, -1),
         "vnc": {"enabled": False},
         "pci": {
             "device_spec": json.dumps(PCI_DEVICE),
@@ -213,8 +182,7 @@ def _nova(backend: Backend) -> ini.Sections:
             ),
         },
     }
-    if not site.settings.stock:
-        sections["placeable"] = {"max_held_percent": 100}
+    sections = ini.merge(sections, backend.nova_options())
     sections = ini.merge(sections, overrides.shared(site.settings))
     _add_filters(sections.setdefault("filter_scheduler", {}), site.settings.stock)
     return sections

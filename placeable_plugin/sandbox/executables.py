@@ -16,7 +16,8 @@ def find(name: str, package: str) -> str:
     path = shutil.which(name, path=search)
     if path is None:
         raise SandboxError(
-            f"the servers backend needs {name}, from the package {package}. On Debian "
-            "or Ubuntu: apt-get install mariadb-server rabbitmq-server"
+            f"this backend needs {name}, from the package {package}. On Debian or "
+            "Ubuntu, this installs all that the servers and deployed backends need: "
+            "apt-get install mariadb-server rabbitmq-server uwsgi-plugin-python3"
         )
     return path

@@ -41,7 +41,7 @@ class Galera(Servers):
     def files(self) -> dict[str, str]:
         files = super().files()
         for member in self.members:
-            files |= member.files()
+            files |= member.files(self.site.settings.databases)
         # Each node makes the users for itself, before it has joined.
         return files | {"users.sql": f"SET wsrep_on = OFF;\n{files['users.sql']}"}
 

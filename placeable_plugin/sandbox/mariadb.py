@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
 
 import pymysql
 
@@ -31,7 +32,7 @@ class MariaDB:
             f"mysql+pymysql://{login}@{HOST}:{self._site.ports[self.name]}/{database}"
         )
 
-    def files(self) -> dict[str, str]:
+    def files(self, databases: Iterable[str]) -> dict[str, str]:
         server = {
             "datadir": self.directory,
             "tmpdir": self._site.run,
@@ -52,7 +53,7 @@ class MariaDB:
         }
         if os.geteuid() == 0:
             server["user"] = "root"
-        grants = {ADMIN: "*", **{name: name for name in self._site.settings.databases}}
+        grants = {ADMIN: "*", **{name: name for name in databases}}
         users = [
             f"CREATE OR REPLACE USER {user}@'{HOST}' IDENTIFIED BY "
             f"'{self._site.secret}';\nGRANT ALL ON {database}.* TO {user}@'{HOST}';\n"

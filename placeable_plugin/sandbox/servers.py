@@ -1,9 +1,6 @@
 """The backend with MariaDB, RabbitMQ and a process for each of Nova's services."""
 
-import pathlib
-import sysconfig
-
-from placeable_plugin.sandbox import templates
+from placeable_plugin.sandbox import installed, templates
 from placeable_plugin.sandbox.backend import Backend
 from placeable_plugin.sandbox.mariadb import MariaDB
 from placeable_plugin.sandbox.processes import (
@@ -18,6 +15,8 @@ from placeable_plugin.sandbox.site import Site, cell_database, numbered
 
 class Servers(Backend):
     ports = (*Backend.ports, "mariadb", "rabbitmq", "epmd", "erlang")
+    # Beside Nova's and Placement's.
+    further_databases: tuple[str, ...] = ()
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
@@ -34,7 +33,8 @@ class Servers(Backend):
         return self.database.url(database)
 
     def files(self) -> dict[str, str]:
-        return {**self.database.files(), **self.broker.files()}
+        databases = [*self.site.settings.databases, *self.further_databases]
+        return {**self.database.files(databases), **self.broker.files()}
 
     def infrastructure(self) -> list[Program]:
         return [self.database.program(), *self.broker.programs()]
@@ -44,11 +44,14 @@ class Servers(Backend):
             self.database.directory,
             lambda: self._build_template(processes),
             progress,
-            version=self.database.version(),
+            version=self.template_version(),
         )
         self.serve_databases(processes)
         for name in self.site.settings.cell_databases:
             self.database.create(name, like=cell_database(1))
+
+    def template_version(self) -> str:
+        return self.database.version()
 
     def serve_databases(self, processes: Processes) -> None:
         processes.start([self.database.program()])
@@ -56,7 +59,12 @@ class Servers(Backend):
     def _build_template(self, processes: Processes) -> None:
         processes.start([self.database.install_job()])
         processes.start([self.database.program()])
-        for name in ("placement", "nova_api", cell_database(1)):
+        for name in (
+            "placement",
+            "nova_api",
+            cell_database(1),
+            *self.further_databases,
+        ):
             self.database.create(name)
         processes.start(self.schema_jobs())
         self.database.create(cell_database(0), like=cell_database(1))
@@ -67,26 +75,30 @@ class Servers(Backend):
         needs = ["mariadb", "rabbitmq", "keystone"]
         needs += site.settings.placement_workers
         return [
-            *(
-                python_service(site, name, "api", ["mariadb"])
-                for name in numbered("api", site.settings.apis)
-            ),
+            *map(self.api_program, numbered("api", site.settings.apis)),
             self._daemon("conductor", "conductor", needs),
             *(
                 self._daemon(host, "scheduler", needs)
                 for host in site.settings.scheduler_hosts
             ),
-            python_service(site, "computes", "computes", ["mariadb", "rabbitmq"]),
+            *self.compute_programs(),
         ]
+
+    def api_program(self, name: str) -> Program:
+        return python_service(self.site, name, "api", ["mariadb"])
+
+    def compute_programs(self) -> list[Program]:
+        needs = ["mariadb", "rabbitmq"]
+        return [python_service(self.site, "computes", "computes", needs)]
 
     def set_reachable(self, database: str, reachable: bool) -> None:
         self.database.set_reachable(database, reachable)
 
     def _daemon(self, host: str, topic: str, needs: list[str]) -> Program:
-        script = pathlib.Path(sysconfig.get_path("scripts"), f"nova-{topic}")
+        script = installed.script(f"nova-{topic}")
         return Program(
             host,
-            [str(script), *(f"--config-file={f}" for f in self.site.nova_files(host))],
+            [script, *(f"--config-file={f}" for f in self.site.nova_files(host))],
             lambda: self.broker.has_consumer(f"{topic}.{host}"),
             needs,
             env={"OS_DEFAULT__HOST": host},

@@ -16,9 +16,13 @@ ENDPOINTS = {
     "network": "",
     "placement": "",
     "compute": "/v2.1",
+    "block-storage": "/v3",
 }
 IMAGE_ID = "5a4db0c5-0000-4000-8000-000000000001"
 PCI_DEVICE = {"vendor_id": "1b36", "product_id": "0005"}
+PHYSICAL_NETWORK = "physnet1"
+# In a host's state directory: the uuid of each of its nodes, by name.
+UUIDS_FILE = "uuids.json"
 # A SQLite database refuses connections while a file with this suffix is beside it.
 UNREACHABLE_SUFFIX = ".unreachable"
 
@@ -37,6 +41,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "options", tuple(self.options))
+
+    @property
+    def deployed(self) -> bool:
+        return self.backend == "deployed"
 
     @property
     def cell_databases(self) -> list[str]:
@@ -80,6 +88,8 @@ class Site:
     ports: dict[str, int]
     # Keeps the machine's other users out of the database, broker and controls.
     secret: str
+    # Whether each host runs a nova-compute of its own. If not, all share a process.
+    compute_processes: bool = False
 
     RECORD = "sandbox.json"
     DIRECTORIES = ("etc", "data", "log", "run")
@@ -88,15 +98,14 @@ class Site:
     def load(cls, root: pathlib.Path) -> "Site":
         try:
             record = json.loads((root / cls.RECORD).read_text())
-            settings = Settings(**record["settings"])
-            return cls(root, settings, record["ports"], record["secret"])
+            return cls(root, Settings(**record.pop("settings")), **record)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise SandboxError(f"{root} is not a sandbox: {error}") from None
 
     def save(self) -> None:
         path = self.root / self.RECORD
         path.touch(0o600)
-        record = {"settings": self.settings, "ports": self.ports, "secret": self.secret}
+        record = {key: value for key, value in vars(self).items() if key != "root"}
         path.write_text(json.dumps(record, default=vars, indent=2))
 
     @property
@@ -125,7 +134,12 @@ class Site:
 
     def nova_files(self, service: str) -> list[pathlib.Path]:
         """The files that one of Nova's services reads. Later ones take precedence."""
-        return [self.etc / "nova.conf", self.etc / f"{service}.conf"]
+        own = self.etc / f"{service}.conf"
+        return [own] if self.settings.deployed else [self.etc / "nova.conf", own]
+
+    def host_state(self, host: str) -> pathlib.Path:
+        """The ``state_path`` of a host that has a nova-compute of its own."""
+        return self.data / "hosts" / host
 
     def url(self, service: str) -> str:
         return f"http://{HOST}:{self.ports[service]}{ENDPOINTS.get(service, '')}"

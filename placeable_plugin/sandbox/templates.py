@@ -2,14 +2,13 @@
 
 import fcntl
 import hashlib
-import importlib.metadata
 import pathlib
 import shutil
 from collections.abc import Callable
 
 import platformdirs
 
-from placeable_plugin.sandbox.errors import SandboxError
+from placeable_plugin.sandbox import installed
 from placeable_plugin.sandbox.processes import Progress
 
 PACKAGES = ("nova", "openstack-placement", "keystone", "glance", "cheroot")
@@ -18,13 +17,7 @@ FORMAT = 1
 
 
 def package_versions() -> list[str]:
-    try:
-        return [importlib.metadata.version(package) for package in PACKAGES]
-    except importlib.metadata.PackageNotFoundError as error:
-        raise SandboxError(
-            f"{error.name} is not installed: install this package with its "
-            "'sandbox' extra"
-        ) from None
+    return installed.versions(PACKAGES, "sandbox")
 
 
 def fill(

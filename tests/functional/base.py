@@ -20,8 +20,8 @@ Which cloud
     The class attributes ``backend``, ``stock``, ``options`` (as for ``--set``),
     ``cells``, ``apis``, ``schedulers`` and ``placements``. Classes that agree on
     all of them share one running sandbox. Each other combination costs a start,
-    of about 8 s (embedded) or 20 s (servers), so share ``options`` where you can.
-    ``servers`` tests run only with ``PLACEABLE_TEST_SERVERS=1``.
+    of about 8 s (embedded), 20 s (servers) or 40 s (deployed), so share ``options``
+    where you can. All but ``embedded`` run only with ``PLACEABLE_TEST_SERVERS=1``.
 
     An option with a prefix is for one service: ``api``, ``scheduler``,
     ``conductor``, ``computes``, or one of several. It is taken literally, so the
@@ -90,6 +90,14 @@ The cloud itself, ``self.sandbox``
 
     ``set_cell_reachable(2, False)``, ``nova_manage(...)``, ``placeable_manage(...)``,
     ``site.clouds_yaml``, ``site.url("compute")``.
+
+On ``deployed``
+    Quotas and ceilings have their defaults, and callers also have ``volume``,
+    Cinder's client. No service reads ``nova.conf``: configure ``api-1.conf``,
+    ``scheduler-1.conf``, ``conductor.conf`` or ``computes.conf``. Each host is a
+    nova-compute process, ``computes-1`` and so on in the order of the nodes. It
+    runs its periodic tasks, and has none of the controls of ``sandbox.computes``.
+    ``self.nodes(...)`` takes about 10 s, and leaves ports and volumes alone.
 """
 
 import functools

@@ -231,6 +231,19 @@ class TestSandboxOnServers(TestSandbox):
     apis = 2
     schedulers = 2
     placements = 2
+    options = (
+        *StockTestCase.options,
+        "api/quota.key_pairs=7",
+        "api-2/quota.key_pairs=8",
+    )
+
+    def test_an_option_with_a_prefix_reaches_only_that_service(self):
+        path = f"/os-quota-sets/{self.tenant_a.project_id}"
+        for stopped, limit in (("api-2", 7), ("api-1", 8)):
+            self.sandbox.kill(stopped)
+            quotas = self.tenant_a.compute.get(path).ok()["quota_set"]
+            self.assertEqual(limit, quotas["key_pairs"])
+            self.sandbox.start(stopped)
 
     def test_the_cloud_works_on_after_its_servers_are_killed(self):
         self.nodes("1x4:8192:100")

@@ -12,7 +12,7 @@ import fixtures
 import psutil
 import testtools
 
-from placeable_plugin.sandbox import executables
+from placeable_plugin.sandbox import executables, installed
 from placeable_plugin.sandbox.cloud import Sandbox
 from placeable_plugin.sandbox.errors import SandboxError
 
@@ -102,6 +102,16 @@ class TestCommand(CommandTestCase):
     def test_a_missing_program_is_named_with_its_package(self):
         error = self.assertRaises(SandboxError, executables.find, "no-such", "its-deb")
         self.assertIn("needs no-such, from the package its-deb", str(error))
+
+    def test_a_missing_python_package_is_named_with_its_extra(self):
+        error = self.assertRaises(SandboxError, installed.versions, ["no-such"], "its")
+        self.assertIn("no-such is not installed", str(error))
+        self.assertIn("'its' extra", str(error))
+
+    def test_an_option_for_one_of_novas_services_needs_a_process_for_it(self):
+        up = self.run_command("up", "--set", "api/quota.instances=2")
+        self.assertEqual(1, up.returncode)
+        self.assertIn("an option for api-1 alone needs the servers backend", up.stderr)
 
 
 @testtools.skipUnless(

@@ -6,7 +6,6 @@ global options, and Nova must choose its kind of threads before other imports.
 
 import gc
 import importlib
-import importlib.metadata
 import logging
 import os
 import pathlib
@@ -22,26 +21,20 @@ def main() -> None:
     site = Site.load(pathlib.Path(root))
     # Nova parses the command line for itself.
     del sys.argv[1:]
-    if role in ("nova", "api", "computes"):
+    if role in ("nova", "api", "computes", "hosts"):
         # This chooses what the release's scheduler runs on: eventlet before Nova 33.
         gc.disable()
         importlib.import_module("nova.cmd.scheduler")
+    elif role == "compute":
+        importlib.import_module("nova.cmd.compute")
 
-    from placeable_plugin.sandbox.services import roles, sqlite
+    from placeable_plugin.sandbox.services import jobs, roles, sqlite
 
     sqlite.install()
     # It says that it is deprecated a dozen times for each server.
     logging.getLogger("neutronclient.v2_0.client").setLevel(logging.ERROR)
-    if role == "script":
-        sys.argv[:] = args
-        (script,) = importlib.metadata.entry_points(
-            group="console_scripts", name=args[0]
-        )
-        sys.exit(script.load()())
-    if role == "accounts":
-        from placeable_plugin.sandbox.services import accounts
-
-        accounts.create(site)
+    if role in jobs.JOBS:
+        jobs.JOBS[role](site, *args)
         return
 
     # Start-up makes millions of objects that live for ever, and no garbage.

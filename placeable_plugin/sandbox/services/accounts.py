@@ -22,6 +22,7 @@ SERVICE_NAMES = {
     "image": "glance",
     "network": "neutron",
     "compute": "nova",
+    "block-storage": "cinder",
 }
 APIS = provider_api.ProviderAPIs
 

@@ -12,6 +12,7 @@ from nova import context as nova_context
 
 from placeable_plugin.sandbox.errors import SandboxError
 from placeable_plugin.sandbox.services import host as host_module
+from placeable_plugin.sandbox.services import periodic
 from placeable_plugin.sandbox.services.fleet import Fleet
 from placeable_plugin.sandbox.services.host import Host
 from placeable_plugin.sandbox.site import HOST, Site
@@ -23,8 +24,12 @@ LOG = logging.getLogger(__name__)
 class Controls:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
-        self.rebuild = fleet.rebuild
+        self.rebuilding = threading.Lock()
         self.report_servers = fleet.report_servers
+
+    def rebuild(self) -> None:
+        with self.rebuilding:
+            self._fleet.rebuild()
 
     def stop(self, host: str, silent_for: float | None) -> None:
         self._host(host).stop()
@@ -66,14 +71,17 @@ class _Server(socketserver.ThreadingMixIn, xmlrpc.server.SimpleXMLRPCServer):
 
 
 def serve(site: Site) -> None:
-    host_module.install()
+    host_module.install(site)
     fleet = Fleet(site)
     fleet.start()
+    controls = Controls(fleet)
+    if site.settings.deployed:
+        periodic.start(fleet, controls.rebuilding)
 
     class Handler(xmlrpc.server.SimpleXMLRPCRequestHandler):
         rpc_paths = (f"/{site.secret}",)
 
     address = (HOST, site.ports["computes"])
     server = _Server(address, Handler, logRequests=False, allow_none=True)
-    server.register_instance(Controls(fleet))
+    server.register_instance(controls)
     threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -15,16 +15,17 @@ from nova.compute import manager, rpcapi
 from nova.objects import base as objects_base
 
 from placeable_plugin.sandbox.nodes import Node
-from placeable_plugin.sandbox.services import driver
+from placeable_plugin.sandbox.services import driver, networked
 from placeable_plugin.sandbox.services.obstacles import Obstacles
+from placeable_plugin.sandbox.site import Site
 
 _cell: contextvars.ContextVar[Any] = contextvars.ContextVar("cell", default=None)
 _get_admin_context = nova_context.get_admin_context
 
 
-def install() -> None:
+def install(site: Site) -> None:
     # Nova loads drivers only from below nova.virt.
-    sys.modules["nova.virt.sandbox"] = driver
+    sys.modules["nova.virt.sandbox"] = networked if site.settings.deployed else driver
     # A real host has only its own cell's database. Here all cells share a process.
     nova_context.get_admin_context = lambda *args, **kwargs: _in_cell(
         _get_admin_context(*args, **kwargs)

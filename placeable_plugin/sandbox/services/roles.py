@@ -1,16 +1,18 @@
 """What each long-running process starts, given the site and its own name."""
 
 import os
+import pathlib
 import pkgutil
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from cheroot import wsgi
 
 from placeable_plugin.sandbox import ini, ports
+from placeable_plugin.sandbox.clients import Caller
 from placeable_plugin.sandbox.services import network
 from placeable_plugin.sandbox.site import HOST, Site
 
@@ -45,10 +47,14 @@ def _wait_for(site: Site, *services: str) -> None:
 
 def keystone(site: Site, name: str) -> None:
     _serve(site, "identity", pkgutil.resolve_name("keystone.wsgi.api:application"))
+    # Keystone loads its policy at the first check, and refuses any that overlap it.
+    caller = Caller(site, "nova", "service")
+    caller.identity.get("/auth/tokens", headers={"X-Subject-Token": caller.token})
 
 
 def glance(site: Site, name: str) -> None:
-    _serve(site, "network", network.application)
+    if not site.settings.deployed:
+        _serve(site, "network", network.application)
     _serve(site, "image", pkgutil.resolve_name("glance.wsgi.api:application"))
 
 
@@ -63,13 +69,17 @@ def api(site: Site, name: str) -> None:
     _serve(site, "compute", _configured_application(site, name, "nova-api-uwsgi.ini"))
 
 
-def computes(site: Site, name: str) -> None:
+def configure_nova(files: Iterable[pathlib.Path]) -> None:
     from nova import config, objects
     from oslo_log import log
 
     objects.register_all()
-    config.parse_args(["nova-compute"], list(map(str, site.nova_files(name))))
+    config.parse_args(["nova-compute"], list(map(str, files)))
     log.setup(config.CONF, "nova")
+
+
+def computes(site: Site, name: str) -> None:
+    configure_nova(site.nova_files(name))
 
     from placeable_plugin.sandbox.services import controls
 

@@ -1,5 +1,6 @@
 """Keeps the schedulers' caches true to rows that were written behind their backs."""
 
+import functools
 from collections.abc import Collection, Mapping
 from concurrent import futures
 from typing import Any
@@ -9,6 +10,7 @@ from nova import context as nova_context
 from nova import objects
 from nova.scheduler import rpcapi
 
+from placeable_plugin.sandbox import ini
 from placeable_plugin.sandbox.site import Site
 
 CONF = nova.conf.CONF
@@ -17,9 +19,20 @@ CONF = nova.conf.CONF
 class Schedulers:
     def __init__(self, site: Site) -> None:
         self._hosts = site.settings.scheduler_hosts
+        self._site = site
         self._client = rpcapi.SchedulerAPI().client
         self._context = nova_context.get_admin_context()
         self._reported: set[str] = set()
+
+    @functools.cached_property
+    def _have_workers(self) -> bool:
+        """Whether any scheduler has several. Only its own files need say so."""
+        paths = {path for host in self._hosts for path in self._site.nova_files(host)}
+        return any(
+            ini.read(path).get("scheduler", {}).get("workers", ["1"])[-1] != "1"
+            for path in paths
+            if path.exists()
+        )
 
     def forget_aggregates(self) -> None:
         for aggregate in objects.AggregateList.get_all(self._context):
@@ -52,7 +65,7 @@ class Schedulers:
         client = self._client.prepare(version="4.2")
         # Nova casts these. A call has taken effect on return, but reaches only one
         # of the workers that share a host name.
-        if CONF.scheduler.workers != 1:
+        if self._have_workers:
             client.prepare(fanout=True).cast(self._context, method, **arguments)
         for host in self._hosts:
             client.prepare(server=host).call(self._context, method, **arguments)

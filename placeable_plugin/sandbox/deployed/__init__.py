@@ -1,0 +1,1 @@
+"""The backend that is laid out as operators lay out a cloud."""
