@@ -80,6 +80,9 @@ class Hosts(Protocol):
     ) -> Drop | None:
         """Run one stage's filters on a node that may have no room."""
 
+    def lacks_devices(self, ask: Ask, node: str) -> Drop | None:
+        """Whether a node with no room also lacks devices that Placement misses."""
+
     def when_empty(self, ask: Ask, node: str, most: int) -> list[Uncounted] | None:
         """What limits the members on an empty node, or None if it would take none.
 
@@ -257,7 +260,10 @@ class Walk:
             short = self.shortage(ask, node, hold)
             if short.stage is Stage.is_hypervisor:
                 return short
-            return self.hosts.drop(ask, node, Stage.is_hypervisor) or short
+            barred = self.hosts.drop(ask, node, Stage.is_hypervisor)
+            if not barred and short.stage > Stage.sufficient_idle_cpu:
+                barred = self.hosts.lacks_devices(ask, node)
+            return barred or short
         found = self.hosts.sift(ask, node, candidates, hold)
         if broken := self.broken_rule(ask, node):
             return min(found, broken) if isinstance(found, Drop) else broken

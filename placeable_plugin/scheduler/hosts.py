@@ -70,6 +70,16 @@ class Hosts:
             return self._emptiness.drop(state, self._spec(ask))
         return self._drop(ask, state, stage)
 
+    def lacks_devices(self, ask: walk.Ask, node: str) -> Drop | None:
+        ask = cast(Ask, ask)
+        requests = ask.spec.pci_requests.requests if ask.spec.pci_requests else []
+        if not requests or ask.spec.requested_resources or ask.forced:
+            return None
+        state = self._even_if_full(ask, node)
+        spec = self._spec(ask).obj_clone()
+        spec.numa_topology = None  # No cell fits on a node that lacks memory.
+        return self._filters.drop(state, spec, Stage.sufficient_idle_cpu)
+
     def when_empty(
         self, ask: walk.Ask, node: str, most: int
     ) -> list[walk.Uncounted] | None:

@@ -17,6 +17,7 @@ from tests.unit.core import plain
 
 ZONE = Drop(Stage.is_hypervisor, "ZoneFilter")
 NUMA = Drop(Stage.sufficient_idle_cpu, "NUMATopologyFilter")
+DEVICE = Drop(Stage.sufficient_idle_cpu, "PciPassthroughFilter")
 GROUP = Drop(Stage.affinity_constraints, "GroupFilter")
 CAP = Drop(Stage.queue_state, "NumInstancesFilter")
 BUSY = Drop(Stage.sufficient_idle_disk, "IoOpsFilter")
@@ -71,6 +72,9 @@ class Table:
         self.calls["drop"].append(node)
         drops = self._drops(ask, node, empty=empty)
         return next((drop for drop in drops if drop.stage is stage), None)
+
+    def lacks_devices(self, ask, node):
+        return DEVICE if DEVICE in self._drops(ask, node) else None
 
     def when_empty(self, ask, node, most):
         self.calls["when_empty"].append(node)

@@ -4,6 +4,7 @@ from placeable_plugin.core.refusal import ROOM_STAGES, Drop, Dropped, Refusal, S
 from tests.unit.core.cloud import (
     BUSY,
     CAP,
+    DEVICE,
     GROUP,
     NUMA,
     ZONE,
@@ -35,6 +36,10 @@ class TestStage(ExplainTestCase):
         cloud = Cloud(node("a", 8))
         outcome = cloud.greedy(cloud.ask(sized(1), ruled_out=GROUP))
         self.assert_refused(outcome, GROUP, False, "constraint")
+
+    def test_a_full_node_that_also_lacks_a_device_is_dropped_for_the_device(self):
+        cloud = Cloud(free("a", 0), verdicts=[Verdict("a", DEVICE)])
+        self.assert_refused(cloud.greedy(sized(1)), DEVICE, True, "saturation")
 
     def test_load_is_transient_and_a_constraint_is_not(self):
         for drop, *expected in (
