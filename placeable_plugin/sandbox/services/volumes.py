@@ -15,6 +15,7 @@ class Driver(driver.BaseVD):
     create_volume = create_cloned_volume = extend_volume = delete_volume = _succeed
     create_snapshot = create_volume_from_snapshot = delete_snapshot = _succeed
     create_export = ensure_export = remove_export = terminate_connection = _succeed
+    copy_image_to_volume = _succeed
 
     def clone_image(self, *args: Any, **kwargs: Any) -> tuple[None, bool]:
         # Otherwise Cinder would attach the volume to this machine, to copy the image.
