@@ -2,7 +2,8 @@
 
 It has one shared network, and keeps ports in memory. They have no addresses and
 no owner checks. A port keeps any field that it is given, such as
-``resource_request``.
+``resource_request``. More networks, subnets and extensions can be posted, and are
+served as they were sent.
 """
 
 import secrets
@@ -66,6 +67,11 @@ def application(request: webob.Request) -> webob.Response:
             return webob.Response(json={kind.removesuffix("s"): records[key]})
         case "POST", "ports", "":
             return webob.Response(json={"port": _create(request.json)}, status=201)
+        case "POST", "networks" | "subnets" | "extensions", "":
+            noun = kind.removesuffix("s")
+            record = {"id": str(uuid.uuid4()), **request.json[noun]}
+            records[record["id"]] = record
+            return webob.Response(json={noun: record}, status=201)
         case "PUT", "ports", _ if key in records:
             records[key].update(request.json["port"])
             return webob.Response(json={"port": records[key]})
