@@ -96,13 +96,14 @@ def image_properties(operator):
     return Request(image=operator.image(os_distro="debian"))
 
 
-@case("BuildFailureWeigher", begins=(MEDIUM, MEDIUM))
+@case("BuildFailureWeigher", begins=(MEDIUM,))
 def build_failure(operator):
-    """Fail a build on the large host, whose cell has no other to try."""
+    """Fail a build that is forced onto the large host, and so is not retried."""
     sandbox = operator.sandbox
     server = {"name": "doomed", "flavorRef": "1", "imageRef": IMAGE_ID}
+    server |= {"networks": "none", "availability_zone": f"nova:{LARGE}"}
     sandbox.computes.fail(LARGE)
-    Servers(sandbox).build(operator.admin, {"server": {**server, "networks": "none"}})
+    Servers(sandbox).build(operator.admin, {"server": server})
     sandbox.computes.resume(LARGE)
     operator.audit(LARGE)
     return Request()
