@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from keystoneauth1 import exceptions as auth_exc
+from nova import config, exception, objects, rpc
 from nova import context as nova_context
-from nova import exception, objects, rpc
 from nova import utils as nova_utils
 from nova.scheduler import filters
 from oslo_upgradecheck.upgradecheck import Code, Result
 
-from placeable_plugin.compute import placement, private, scheduler
+from placeable_plugin.compute import placement, scheduler
 from placeable_plugin.conf import CONF
 
 objects.register_all()
@@ -30,7 +30,7 @@ _LEDGER_ADVICE = {
 
 def load(files: list[str]) -> list[tuple[str, Callable[[], Result]]]:
     """:param files: the arguments that name the configuration files"""
-    CONF(files, project="nova", default_config_files=[])
+    config.parse_args(["placeable-status", *files], [], init_rpc=False)
     return [
         ("Placement hook", _placement_hook),
         ("Scheduler hook", _scheduler_hook),
@@ -60,7 +60,6 @@ def _scheduler_hook() -> Result:
     """Ask every running scheduler, and read this file if it is a scheduler's."""
     try:
         rpc.init(CONF)
-        private.connect_databases()
         running = scheduler.probe(nova_context.get_admin_context())
     except Exception as exc:
         said = f"The running schedulers could not be asked: {exc}"

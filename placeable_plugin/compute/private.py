@@ -5,13 +5,11 @@ import functools
 from collections.abc import Callable, Container, Iterable
 from typing import Any, Protocol
 
-from placeable_plugin.conf import CONF
 from placeable_plugin.core import requirements
 
 requirements.check(
     "Nova",
     "nova.compute.api:API._validate_flavor_image_nostatus",
-    "nova.db.api.api:configure",
     "nova.db.main.api:get_context_manager",
     "nova.db.main.models:ComputeNode.__table__",
     "nova.limit.placement:_get_enforcer",
@@ -28,7 +26,6 @@ requirements.check(
 import oslo_messaging as messaging
 from nova import exception
 from nova.compute import api as compute_api
-from nova.db.api import api as api_db
 from nova.db.main import api as db
 from nova.db.main import models
 from nova.limit import placement as unified_limits
@@ -52,12 +49,6 @@ _select_destinations = _Manager.select_destinations
 
 def cell_session(cell_context: Any) -> contextlib.AbstractContextManager[Any]:
     return db.get_context_manager(cell_context).reader.using(cell_context)
-
-
-def connect_databases() -> None:
-    """For a command, which Nova's own start-up has not run in."""
-    db.configure(CONF)
-    api_db.configure(CONF)
 
 
 def placement_adapter() -> Any:
