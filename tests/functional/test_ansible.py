@@ -101,7 +101,7 @@ class TestAnsible(clients.ClientTestCase):
         )
         self.assertEqual(made["claim"]["expires_at"], grown["claim"]["expires_at"])
         self.assertGreater(renewed["claim"]["expires_at"], made["claim"]["expires_at"])
-        self.assert_fields(refused["error"], reason="does_not_fit", transient=True)
+        self.assert_fields(refused["error"], reason="does_not_fit", transient=False)
         self.assert_counts(made["claim"], available=2)
 
         self.displace(made["claim"], "node-2")

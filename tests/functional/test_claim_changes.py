@@ -92,7 +92,7 @@ class TestChange(ChangeTestCase):
         self.assertEqual(claim["holds"][0]["host_id"], displaced["host_id"])
 
         self.update_service("node-2", status="enabled")
-        self.assert_error(self.rebook(claim), 507, transient=True)
+        self.assert_error(self.rebook(claim), 507, transient=False)
         self.assert_counts(claim, displaced=2)
         self.update_service("node-1", status="enabled")
         self.assertEqual(ids(claim), ids(self.rebook(claim).ok()["claim"]))

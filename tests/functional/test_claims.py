@@ -4,6 +4,7 @@ import datetime
 import uuid
 
 from tests.functional import plugin
+from tests.functional.base import Node, Resident
 from tests.functional.plugin import ROOT, shape
 
 CLAIMS = f"{ROOT}/claims"
@@ -20,12 +21,14 @@ class ClaimsTestCase(plugin.PluginTestCase):
         return [claim["name"] for claim in found]
 
     def ledger(self, *more):
+        # First, since listing new events takes a lock to put them in order.
+        events = self.events(self.admin, all_projects=1)
         tables = ("claims", "holds", "amounts", *more)
         rows = [
             self.sandbox.sql("placement", f"SELECT * FROM placeable_{t}")
             for t in tables
         ]
-        return rows, self.events(self.admin, all_projects=1)
+        return rows, events
 
 
 class TestClaims(ClaimsTestCase):
@@ -89,9 +92,10 @@ class TestClaims(ClaimsTestCase):
         )
 
     def test_a_refused_booking_says_why_and_leaves_nothing(self):
-        self.nodes("2x4:8192:100")
+        busy = Node("busy", 4, 8192, 100, residents=[Resident(1, 1024, 1)])
+        self.nodes("4:8192:100", busy)
         a, before = self.tenant_a, self.ledger()
-        answer = self.post_claim(a, shape(1, 1), shape(4, 8, 2))
+        answer = self.post_claim(a, shape(4, 8, 2))
         self.assert_error(answer, 507, reason="does_not_fit", transient=True)
         self.assertEqual("15", answer.headers["Retry-After"])
         answer = self.post_claim(a, shape(1, 1, 2), shape(1, 9))

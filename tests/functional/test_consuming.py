@@ -218,7 +218,7 @@ class TestTagAffinity(holding.HoldTestCase):
         self.assertEqual("both", self.hold_of(claim, server)["host"])
 
 
-class TestLedgerDown(holding.HoldTestCase):
+class TestLedgerFault(holding.HoldTestCase):
     @contextlib.contextmanager
     def claims_unreadable(self):
         rename = "ALTER TABLE placeable_claims RENAME COLUMN {} TO {}"
@@ -235,12 +235,12 @@ class TestLedgerDown(holding.HoldTestCase):
         with self.claims_unreadable():
             self.assertEqual("node-2", self.host_of(self.create(self.q, flavor)))
             self.assertEqual(
-                f"{NOVAS_WORDS} reason=unavailable transient=true",
+                f"{NOVAS_WORDS} reason=internal_error transient=false",
                 self.refused(self.q, flavor),
             )
             hard = {"placeable:require_without_tag": "web"}
             self.assertIn("could not be read", self.refused(self.p, flavor, hard))
             named = self.post_server(self.p, flavor, {"placeable:claim": "c"})
-            self.assert_error(named, 503, transient=True)
+            self.assert_error(named, 500, reason="internal_error", transient=False)
         self.assertIn("could not take part in scheduling", self.log("scheduler"))
         self.assert_counts(claim, available=1)

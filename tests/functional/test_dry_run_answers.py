@@ -60,7 +60,7 @@ class TestStages(asking.AskingTestCase):
     def test_a_create_of_several_servers_or_on_a_named_host_is_explained_too(self):
         self.nodes(node("a", 8, 4), node("b", 8, 1))
         flavor = self.size(1, 3)
-        answer = self.assert_refused({"flavor": flavor, "count": 2}, transient=True)
+        answer = self.assert_refused({"flavor": flavor, "count": 2}, transient=False)
         self.assert_create_fails_alike(answer, flavor, min_count=2)
         for where in {"host": "b"}, {"availability_zone": "nova:b"}:
             fault = self.refused(self.admin, flavor, **where)
@@ -117,7 +117,7 @@ class TestIndexes(asking.AskingTestCase):
     def test_each_member_sees_the_charges_before_it(self):
         self.nodes("2x4:8192:100")
         self.assertEqual(["node-1", "node-2"] * 2, self.placed_on(shape(2, 4, 4)))
-        self.assert_most(4, shape(2, 4), cause="saturation", transient=True)
+        self.assert_most(4, shape(2, 4), cause="saturation", transient=False)
 
     def test_an_admin_sees_the_ten_best_hosts(self):
         self.nodes(*(node(f"h{gb}", 4, gb) for gb in range(1, 13)))

@@ -76,7 +76,7 @@ class TestHardware(OperatorTestCase):
             2,
             stage="sufficient_free_disk",
             cause="saturation",
-            transient=True,
+            transient=False,
             holdable=False,
         )
 

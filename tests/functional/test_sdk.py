@@ -51,7 +51,7 @@ class TestSdk(clients.ClientTestCase):
         answer = self.a.check([shape(1, 1), shape(1, 8, 3)])
         self.assertFalse(answer)
         self.assert_fields(
-            answer, shape=3, entry=1, stage="sufficient_idle_memory", transient=True
+            answer, shape=3, entry=1, stage="sufficient_idle_memory", transient=False
         )
 
     def test_a_refusal_carries_its_reason_stage_and_retry_time(self):
