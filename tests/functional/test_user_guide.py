@@ -9,7 +9,11 @@ import shlex
 
 from tests.functional import clients, examples
 
-PAGES = sorted((clients.CHECKOUT / "doc/source/user").glob("*.rst"))
+_MANUAL = clients.CHECKOUT / "doc/source"
+#: An operator's page is run too if it says which nodes its examples need.
+PAGES = sorted(_MANUAL.glob("user/*.rst")) + sorted(
+    page for page in _MANUAL.glob("operator/*.rst") if ".. nodes:" in page.read_text()
+)
 _PLAIN_OPENSTACK = re.compile(r"openstack [^$|<>;&`]*")
 
 
