@@ -1,0 +1,1 @@
+"""Tempest on the deployed backend, with and without the plugin."""
