@@ -90,3 +90,35 @@ class TestPlacementWorker(HalfEnabledTestCase):
         self.wait_for(lambda: self.metric(metric) == 1)
         self.assert_alert_on(metric)
         self.assertIn("Placement worker", self.status_failures())
+
+
+class TestScheduler(HalfEnabledTestCase):
+    def setUp(self):
+        super().setUp()
+        self.without_the_plugin(
+            "scheduler-2",
+            "scheduler-2.conf",
+            "filter_scheduler.enabled_filters=ComputeFilter",
+        )
+
+    def test_all_work_goes_on_outside_held_room_and_its_host_is_named(self):
+        self.hold_a_zone()
+        self.assert_others_keep_out()
+
+        metric = "placeable_scheduler_without_plugin"
+        for _ in range(2):  # The schedulers take calls in turn.
+            named = [s.labels["host"] for s in self.samples(metric) if s.value]
+            self.assertEqual(["scheduler-2"], named)
+        self.assert_alert_on(metric)
+        failures = self.status_failures()
+        self.assertIn("scheduler-2", failures)
+        self.assertNotIn("scheduler-1", failures)
+
+
+class TestWhollyEnabled(HalfEnabledTestCase):
+    def test_nothing_is_reported(self):
+        self.nodes("4:8192:100")
+        for part in ("placement", "scheduler"):
+            self.assertEqual(0, self.metric(f"placeable_{part}_without_plugin"))
+        done = self.status()
+        self.assertEqual(0, done.returncode, done.stdout + done.stderr)
