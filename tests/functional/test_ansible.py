@@ -13,8 +13,7 @@ RUNNERS = [f"runner-{number}" for number in range(1, 9)]
 
 
 def claim(**options):
-    lifetime = {} if "state" in options else {"expires_in": "4h"}
-    options = {"name": "ci", **lifetime, **options}
+    options = {"name": "ci", "expires_in": "4h", **options}
     return {"placeable.capacity.claim": options, "diff": True}
 
 
@@ -108,12 +107,10 @@ class TestAnsible(clients.ClientTestCase):
         results = self.play(
             claim(rebook=False),
             claim(match={"tags": ["a", "b"]}),
-            claim(state="absent", shapes=large(1)) | MAY_FAIL,
-            claim(state="absent"),
-            claim(state="absent"),
+            claim(state="absent", shapes=large(1), rebook=True, renew_within_seconds=1),
+            claim(state="absent", drain_host="node-1", match="any", limits={"cpus": 1}),
         )
-        self.assertEqual([False, True, False, True, False], changed(results))
-        self.assertStartsWith(results[2]["msg"], "shapes cannot be given")
+        self.assertEqual([False, True, True, False], changed(results))
         self.assertEqual(2, results[1]["claim"]["counts"]["available"])
         self.assertIsNone(self.sdk().find_claim("ci"))
 
@@ -136,7 +133,7 @@ class TestAnsible(clients.ClientTestCase):
         self.assertEqual({"cpus": 1, "memory": 1024}, granted["claim"]["limits"])
         self.assertFalse(again["changed"])
         self.assertTrue(planned["dry_run"]["fits"])
-        self.assertIn("drain_host|match", clash["msg"])
+        self.assertEqual("match cannot be given with drain_host.", clash["msg"])
         self.assert_fields(full, changed=False, fits=False, placed=1, transient=True)
         self.assertStartsWith(wrong["msg"], "shapes[0], memory: 'lots' is not")
         self.assertEqual("node-2", movable["shapes"][0]["node"])

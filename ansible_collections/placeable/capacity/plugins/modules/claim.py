@@ -21,7 +21,8 @@ options:
   state:
     description:
       - Whether the claim should exist. Ending it never touches a server.
-      - V(absent) ends the whole claim, so an option that describes one is an error.
+      - V(absent) ends the whole claim, whatever the options that describe it say, so
+        one task can serve for both states.
     type: str
     choices: [present, absent]
     default: present
@@ -106,16 +107,6 @@ from ansible_collections.placeable.capacity.plugins.module_utils.capacity import
     durations,
 )
 
-_PRESENT_ONLY = (
-    "shapes",
-    "drain_host",
-    "expires_in",
-    "renew_within_seconds",
-    "rebook",
-    "match",
-    "limits",
-)
-
 
 class ClaimModule(CapacityModule):
     argument_spec = {
@@ -131,15 +122,14 @@ class ClaimModule(CapacityModule):
     module_kwargs = {
         "supports_check_mode": True,
         "required_if": [("state", "present", ("expires_in",))],
-        "mutually_exclusive": [
-            ("drain_host", other) for other in ("shapes", "match", "limits")
-        ],
+        "mutually_exclusive": [("shapes", "drain_host")],
     }
 
     def act(self):
         if self.params["state"] == "absent":
             return self._end()
 
+        self._check_drain()
         self.rebook = self.params["rebook"] is not False
         claim = self._find()
         before = _summary(claim)
@@ -155,12 +145,16 @@ class ClaimModule(CapacityModule):
         return self._results(before, after, claim=claim.to_plain())
 
     def _end(self):
-        if given := [name for name in _PRESENT_ONLY if self.params[name] is not None]:
-            self.fail_json(msg=f"{', '.join(given)} cannot be given with state=absent.")
         claim = self._find()
         if claim is not None and not self.check_mode:
             self.capacity.delete_claim(claim)
         return self._results(_summary(claim), {})
+
+    def _check_drain(self):
+        # Not in mutually_exclusive, which would bind state=absent too.
+        for other in ("match", "limits"):
+            if None not in (self.params["drain_host"], self.params[other]):
+                self.fail_json(msg=f"{other} cannot be given with drain_host.")
 
     def _results(self, before, after, **more):
         results = {**self.results, **more, "changed": before != after}
