@@ -50,6 +50,9 @@ class Node:
     dedicated_cpus: int = 0
     # Devices that a flavor asks for with ``pci_passthrough:alias=device:1``.
     pci_devices: int = 0
+    hypervisor_version: int = 1000
+    # In MHz, for ``[DEFAULT] compute_monitors``. With 0 the host has no metrics.
+    cpu_frequency: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "host", self.host or self.name)

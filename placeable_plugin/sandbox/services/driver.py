@@ -1,6 +1,7 @@
 """Nova's fake hypervisor, with a size for each node and obstacles on request."""
 
 import json
+import time
 from typing import Any
 
 from nova import exception
@@ -41,6 +42,14 @@ class Driver(fake.FakeDriver):
             "uuid": uuid,
             "pci_passthrough_devices": devices,
         }
+
+    def get_host_cpu_stats(self) -> dict[str, int]:
+        frequency = max(node.cpu_frequency for node in self._by_uuid.values())
+        if not frequency:
+            raise NotImplementedError
+        # Nova divides by the CPU time that has passed since it last asked.
+        times = {"kernel": 0, "user": 0, "iowait": 0, "idle": time.monotonic_ns()}
+        return {**times, "frequency": frequency}
 
     def update_provider_tree(
         self, provider_tree: Any, nodename: str, allocations: Any = None

@@ -66,7 +66,7 @@ def resources(node: Node) -> dict[str, Any]:
     return {
         "hypervisor_hostname": node.name,
         "hypervisor_type": "fake",
-        "hypervisor_version": 1000,
+        "hypervisor_version": node.hypervisor_version,
         "cpu_info": json.dumps({"arch": "x86_64"}),
         "vcpus": node.cpus,
         "memory_mb": node.memory,
