@@ -24,7 +24,7 @@ class TestCases(testtools.TestCase):
 class TestCampaign(testtools.TestCase):
     def test_every_check_passes_and_fails_once_the_cloud_is_sabotaged(self):
         """It is one test because starting the two clouds is much of its cost."""
-        # The sabotage needs a case whose holds are booked on the medium host.
+        # The sabotage needs a case whose holds cannot be on the large host.
         drawn = random.Random(SEED).choice(
             [c for c in cases.SETTINGS if c.start == SHARED and c.takes == (0, 2, 1)]
         )

@@ -30,7 +30,9 @@ class Layout:
             MEDIUM: {"room": 2, "cpus": 16, "disk": rng.randint(190, 210)},
             SMALL: {"room": 1, "cpus": 8, "disk": rng.randint(90, 110)},
         }
-        self.nodes = [Node(ASIDE, 1, reserved + ASIDE_MEMORY, 10)]
+        self.nodes = [
+            Node(ASIDE, 1, reserved + ASIDE_MEMORY, 10, **case.nodes.get(ASIDE, {}))
+        ]
         for host, spare in zip(HOSTS, (300, 200, 100), strict=True):
             fields = {**usual[host], **case.nodes.get(host, {})}
             memory = fields.pop("room") * self.memory + spare + rng.randrange(100)

@@ -1,7 +1,5 @@
 """What an operator does to set a case's scene."""
 
-import datetime
-import json
 import struct
 import uuid
 from collections.abc import Callable, Mapping
@@ -100,18 +98,12 @@ class Operator:
         self.sandbox.computes.run_periodic(host, "update_available_resource")
 
     def report(self, host: str, column: str, value: Any) -> None:
-        """Replace one thing that a host's hypervisor reports, until its next audit."""
+        """Replace one thing that a host's hypervisor reports, until it has work."""
         # A host audits itself when it first has work, unless it has done so before.
         self.audit(host)
         statement = f"UPDATE compute_nodes SET {column} = :value WHERE host = :host"
         for cell in self.sandbox.reachable_cell_databases():
             self.sandbox.sql(cell, statement, value=value, host=host)
-
-    def report_frequency(self, host: str, megahertz: int) -> None:
-        """Give a host the metric ``cpu.frequency``."""
-        now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%S.%f")
-        metric = {"name": "cpu.frequency", "value": megahertz, "source": "sandbox"}
-        self.report(host, "metrics", json.dumps([{**metric, "timestamp": now}]))
 
 
 def image_id(disk_format: str = "raw", **properties: str) -> str:

@@ -8,6 +8,11 @@ from tests.campaigns.settings.operator import image_id
 
 OTHERS = MEDIUM, SMALL
 OCCUPIED = {"residents": [RESIDENT]}
+METRICS = (
+    "DEFAULT.compute_monitors=cpu.virt_driver",
+    "metrics.weight_setting=cpu.frequency=1.0",
+    "metrics.required=false",
+)
 
 
 def enables(name, takes=(0, 2, 1), **fields):
@@ -151,12 +156,13 @@ def aggregate_io_ops(operator):
 @enables(
     "MetricsFilter",
     start=Start("metrics"),
-    options=["metrics.weight_setting=cpu.frequency=1.0", "metrics.required=false"],
+    options=METRICS,
+    nodes={host: {"cpu_frequency": 2000} for host in (*OTHERS, ASIDE)},
     stage="sufficient_idle_disk",
 )
 def metrics(operator):
     for host in (*OTHERS, ASIDE):
-        operator.report_frequency(host, 2000)
+        operator.audit(host)
     return Request()
 
 

@@ -7,6 +7,7 @@ import pathlib
 
 from placeable_plugin.sandbox.site import IMAGE_ID
 from tests.campaigns.settings.case import RIVALS, Request, case
+from tests.campaigns.settings.cases.filters import METRICS
 from tests.campaigns.settings.layout import HOSTS, LARGE, MEDIUM, RESIDENT, SMALL
 from tests.campaigns.settings.servers import Servers
 
@@ -54,22 +55,30 @@ def pci(operator):
     return Request()
 
 
-@case("HypervisorVersionWeigher", begins=(SMALL,))
+@case(
+    "HypervisorVersionWeigher",
+    nodes={SMALL: {"hypervisor_version": 2000}},
+    begins=(SMALL,),
+)
 def hypervisor_version(operator):
     multiply(operator, "hypervisor_version", 10)
-    operator.report(SMALL, "hypervisor_version", 2000)
     return Request()
 
 
 @case(
     "MetricsWeigher",
-    options=["metrics.weight_setting=cpu.frequency=1.0", "metrics.required=false"],
+    options=METRICS,
+    nodes={
+        LARGE: {"cpu_frequency": 2000},
+        MEDIUM: {"cpu_frequency": 2200},
+        SMALL: {"cpu_frequency": 3000},
+    },
     begins=(SMALL,),
 )
 def metrics(operator):
     multiply(operator, "metrics", 10)
-    for host, megahertz in zip(HOSTS, (2000, 2200, 3000), strict=True):
-        operator.report_frequency(host, megahertz)
+    for host in HOSTS:
+        operator.audit(host)
     return Request()
 
 
