@@ -12,7 +12,12 @@ REASONS = {}
 
 def report(directory, modules, reasons=REASONS):
     """Print the counts and the tests that differ. Returns whether all is well."""
-    stock, plugin = (_read(directory / side, modules) for side in SIDES)
+    on_both = [
+        module
+        for module in modules
+        if all((directory / side / f"{module}.json").exists() for side in SIDES)
+    ]
+    stock, plugin = (_read(directory / side, on_both) for side in SIDES)
     unexplained = []
     for test in sorted({*stock, *plugin}):
         ends = [side.get(test, (ABSENT, "")) for side in (stock, plugin)]
