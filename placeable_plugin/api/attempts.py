@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 from oslo_log import log as logging
 
-from placeable_plugin.compute import ledger
+from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors, wire
-from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core import errors
+from placeable_plugin.core.protocol import wire
+from placeable_plugin.core.protocol import ledger_calls as calls
 
 LOG = logging.getLogger(__name__)
 

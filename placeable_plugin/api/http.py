@@ -7,12 +7,13 @@ from urllib import parse
 import msgspec
 import webob
 
-from placeable_plugin.api import policy, schemas, validation
+from placeable_plugin.api import policy, validation
+from placeable_plugin.api.schemas import old_schemas
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 
 
-def body(request: webob.Request, schema: schemas.Schema) -> Any:
+def body(request: webob.Request, schema: old_schemas.Schema) -> Any:
     try:
         return validation.validate(msgspec.json.decode(request.body), schema)
     except (msgspec.DecodeError, UnicodeDecodeError) as exc:
@@ -21,7 +22,7 @@ def body(request: webob.Request, schema: schemas.Schema) -> Any:
         raise errors.invalid("The request's body is nested too deeply.") from exc
 
 
-def query(request: webob.Request, schema: schemas.Schema) -> dict[str, Any]:
+def query(request: webob.Request, schema: old_schemas.Schema) -> dict[str, Any]:
     return validation.validate(dict(request.GET), schema, "query")
 
 
@@ -47,7 +48,7 @@ class Listing:
     """The query of a list: its filters, whose items it covers, and its page."""
 
     def __init__(
-        self, request: webob.Request, context: Any, schema: schemas.Schema
+        self, request: webob.Request, context: Any, schema: old_schemas.Schema
     ) -> None:
         self._request = request
         self.query = query(request, schema)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from placeable_plugin.api import policy
-from placeable_plugin.compute import ledger
+from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.core import errors
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core.claim import Claim
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.model.claim import Claim
 from placeable_plugin.core.uuids import is_uuid
 
 

@@ -13,11 +13,13 @@ from oslo_log import log as logging
 from oslo_middleware import request_id
 from stevedore import named
 
-from placeable_plugin.api import creates, http, policy
-from placeable_plugin.api.extension import Extension, Route
-from placeable_plugin.compute import faults, ledger, scheduler
+from placeable_plugin.api.handlers import hint
+from placeable_plugin.api import http, policy
+from placeable_plugin.api.routes import Extension, Route
+from placeable_plugin.nova_adapter.calls import faults, ledger, scheduler
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import errors, ledger_calls, scheduler_calls
+from placeable_plugin.core import errors
+from placeable_plugin.core.protocol import ledger_calls, scheduler_calls
 
 LOG = logging.getLogger(__name__)
 
@@ -63,7 +65,7 @@ class Placeable:
             if ours:
                 return self._serve(request, ours["project"], ours["path"] or "/")
             if request.method == "POST" and _SERVERS.fullmatch(path):
-                creates.check(request, context)
+                hint.check(request, context)
         except UnicodeDecodeError:
             return http.error(errors.invalid("The URL is not UTF-8."))
         except webob.exc.HTTPRequestEntityTooLarge:

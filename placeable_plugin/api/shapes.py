@@ -11,13 +11,13 @@ from nova.api.openstack.compute import servers
 from nova.virt import hardware
 
 from placeable_plugin.api import validation
-from placeable_plugin.api.catalogue import Catalogue, Unusable
-from placeable_plugin.compute import private, specs
+from placeable_plugin.nova_adapter.api.catalogue import Catalogue, Unusable
+from placeable_plugin.nova_adapter import private, specs
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
-from placeable_plugin.core.affinity import Affinity
-from placeable_plugin.core.resources import ORDINARY
-from placeable_plugin.core.shape import Flavor, Shape
+from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.resources import ORDINARY
+from placeable_plugin.core.model.shape import Flavor, Shape
 
 _SPECIAL_SPECS = ("resources", "pci_passthrough:", "accel:")
 #: What a create answers 400 to, whatever the exception's own code.

@@ -6,6 +6,6 @@ It mounts the filter where api-paste.ini would, for deployments that cannot edit
 # Nova must choose between threads and eventlet before anything else is imported.
 from nova.wsgi.osapi_compute import application
 
-from placeable_plugin.api import mounting
+from placeable_plugin.nova_adapter.api import pipeline
 
-mounting.mount(application)
+pipeline.mount(application)

@@ -8,9 +8,11 @@ from oslo_config import cfg
 from oslo_db import exception as db_exc
 from stevedore import driver
 
-from placeable_plugin.core import errors, ledger_calls
+from placeable_plugin.core import errors
+from placeable_plugin.core.protocol import ledger_calls
 from placeable_plugin.ledger import audit as auditing
-from placeable_plugin.ledger import claims, connections, offline, suspension
+from placeable_plugin.ledger.db import claims, connections, suspension
+from placeable_plugin.ledger import offline
 
 #: As in ``nova-manage placement audit``.
 FOUND_FAULTS = 3

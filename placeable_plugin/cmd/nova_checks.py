@@ -10,7 +10,7 @@ from nova import utils as nova_utils
 from nova.scheduler import filters
 from oslo_upgradecheck.upgradecheck import Code, Result
 
-from placeable_plugin.compute import placement, scheduler
+from placeable_plugin.nova_adapter.calls import placement, scheduler
 from placeable_plugin.conf import CONF
 
 objects.register_all()

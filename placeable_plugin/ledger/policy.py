@@ -2,8 +2,8 @@
 
 from oslo_policy import policy
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import report_calls, wire
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import report_calls, wire
 
 
 def rule_name(call_type: type[wire.Call]) -> str:

@@ -4,13 +4,16 @@ import collections
 import dataclasses
 from typing import Any
 
-from placeable_plugin.compute import ledger
-from placeable_plugin.core import empty_cloud, errors, messages, placing, refusal
-from placeable_plugin.core import scheduler_calls as calls
-from placeable_plugin.core.claim import booked
-from placeable_plugin.core.ledger_calls import Need, Placed, Written
-from placeable_plugin.core.walk import Walk
-from placeable_plugin.scheduler import asks, health
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.core.walk import empty_cloud, placing
+from placeable_plugin.core import errors
+from placeable_plugin.core.model import messages, refusal
+from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.model.claim import booked
+from placeable_plugin.core.protocol.ledger_calls import Need, Placed, Written
+from placeable_plugin.core.walk.walk import Walk
+from placeable_plugin.nova_adapter.walk import preparation
+from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.walks import Walks
 
@@ -53,7 +56,7 @@ def _place(
     by_entry = dict(
         zip(
             entries,
-            asks.for_shapes(snapshot, (need.shapes[e] for e in entries)),
+            preparation.for_shapes(snapshot, (need.shapes[e] for e in entries)),
             strict=True,
         )
     )

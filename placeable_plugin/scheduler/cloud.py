@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent import futures
 from typing import Any, Literal
 
-from placeable_plugin.compute import ledger
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core.providers import Provider, Providers
-from placeable_plugin.scheduler.nodes import Nodes, Reading
-from placeable_plugin.scheduler.snapshot import Snapshot
-from placeable_plugin.scheduler.stages import known_name
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.model.providers import Provider, Providers
+from placeable_plugin.nova_adapter.hosts.host_cache import Nodes, Reading
+from placeable_plugin.nova_adapter.hosts.view import Snapshot
+from placeable_plugin.nova_adapter.walk.filter_stages import known_name
 
 #: The age in seconds at which old providers no longer serve even to pick alternates.
 _RECENT = 60

@@ -4,22 +4,19 @@ import collections
 import dataclasses
 from typing import Any
 
-from placeable_plugin.compute import ledger
-from placeable_plugin.core import (
-    best_fit,
-    empty_cloud,
-    ledger_calls,
-    placing,
-    quota,
-    resources,
-)
-from placeable_plugin.core import scheduler_calls as calls
-from placeable_plugin.core.claim import booked
-from placeable_plugin.core.refusal import Refusal, Stage
-from placeable_plugin.core.walk import Walk
-from placeable_plugin.scheduler import asks, health
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.core.walk import best_fit, empty_cloud, placing
+from placeable_plugin.core.protocol import ledger_calls
+from placeable_plugin.core.admission import quota
+from placeable_plugin.core.model import resources
+from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.model.claim import booked
+from placeable_plugin.core.model.refusal import Refusal, Stage
+from placeable_plugin.core.walk.walk import Walk
+from placeable_plugin.nova_adapter.walk import preparation
+from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.nova_adapter.hosts.view import Snapshot
 from placeable_plugin.scheduler.walks import Walks
 
 
@@ -34,7 +31,7 @@ def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
         cells=[shape.cell for shape in call.shapes],
         with_floors=not call.drain,  # No floor refuses a move.
     )
-    for_new_room = asks.for_shapes(snapshot, call.shapes)
+    for_new_room = preparation.for_shapes(snapshot, call.shapes)
     as_creates = [ask.with_holds(snapshot, call.choice) for ask in for_new_room]
     walks = Walks(snapshot, for_new_room)
 
@@ -78,7 +75,7 @@ def check_create(cloud: Cloud, context: Any, call: calls.CheckCreate) -> Refusal
     claims = ledger.call(context, ledger_calls.ListClaims(shape.project_id))
     nodes = {item.hold.node for item in best_fit.chosen(claims, call.choice)}
     snapshot = cloud.snapshot(context, [shape.project_id], only=nodes)
-    ask = asks.for_shapes(snapshot, [shape])[0].with_holds(snapshot, call.choice)
+    ask = preparation.for_shapes(snapshot, [shape])[0].with_holds(snapshot, call.choice)
     walk = Walks(snapshot, [ask]).for_creates()
     refusal = placing.greedy(walk, [ask], placing.members([shape])).refusal
     if refusal and not nodes <= snapshot.nodes.keys():
@@ -91,7 +88,7 @@ def check_create(cloud: Cloud, context: Any, call: calls.CheckCreate) -> Refusal
 def _relocating(
     walks: Walks,
     snapshot: Snapshot,
-    by_entry: list[asks.Ask],
+    by_entry: list[preparation.Ask],
     holds: dict[int, list[str]],
 ) -> Walk:
     """Start a booking's walk, in which some entries stand for holds that must move."""

@@ -4,8 +4,9 @@ from typing import Any
 
 from nova.scheduler import filters
 
-from placeable_plugin.compute import private
-from placeable_plugin.scheduler import steering, worker
+from placeable_plugin.nova_adapter import private
+from placeable_plugin.scheduler.steering import guide
+from placeable_plugin.scheduler import worker
 
 
 class PlaceableFilter(filters.BaseHostFilter):
@@ -20,4 +21,4 @@ class PlaceableFilter(filters.BaseHostFilter):
         private.attach(worker.Worker)
 
     def host_passes(self, host_state: Any, spec_obj: Any) -> bool:
-        return not steering.is_dropped(host_state)
+        return not guide.is_dropped(host_state)

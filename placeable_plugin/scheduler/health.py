@@ -9,11 +9,11 @@ from typing import NamedTuple
 from nova import servicegroup
 from oslo_utils import timeutils
 
-from placeable_plugin.compute import cells
+from placeable_plugin.nova_adapter import cells
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
-from placeable_plugin.core.providers import DISABLED_TRAIT
-from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.core.model.providers import DISABLED_TRAIT
+from placeable_plugin.nova_adapter.hosts.view import Snapshot
 
 #: Down, but not for long enough to move its holds.
 DOWN = "down"

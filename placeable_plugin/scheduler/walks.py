@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from placeable_plugin.core import walk
-from placeable_plugin.core.affinity import Neighbours
-from placeable_plugin.core.claim import booked
-from placeable_plugin.core.floors import NO_FLOORS, Floors
-from placeable_plugin.core.room import Room
-from placeable_plugin.scheduler.asks import Ask
-from placeable_plugin.scheduler.hosts import Hosts
-from placeable_plugin.scheduler.snapshot import Snapshot
+from placeable_plugin.core.walk import walk
+from placeable_plugin.core.model.affinity import Neighbours
+from placeable_plugin.core.model.claim import booked
+from placeable_plugin.core.admission.floors import NO_FLOORS, Floors
+from placeable_plugin.core.model.room import Room
+from placeable_plugin.nova_adapter.walk.preparation import Ask
+from placeable_plugin.nova_adapter.walk.walk_hosts import Hosts
+from placeable_plugin.nova_adapter.hosts.view import Snapshot
 
 
 class Walks:

@@ -7,15 +7,18 @@ from typing import Any
 import oslo_messaging as messaging
 from nova.scheduler import utils as scheduler_utils
 
-from placeable_plugin.compute import disabled_cells, faults, private
+from placeable_plugin.nova_adapter import disabled_cells, private
+from placeable_plugin.nova_adapter.calls import faults
 from placeable_plugin.conf import CONF
-from placeable_plugin.core import governor, report_calls, wire
-from placeable_plugin.core import scheduler_calls as calls
-from placeable_plugin.scheduler import booking, dry_run, headroom, survey
+from placeable_plugin.scheduler import governor
+from placeable_plugin.core.protocol import report_calls, wire
+from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.scheduler import booking, dry_run
+from placeable_plugin.scheduler.reports import headroom, nodes
 from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.scheduler.creates import Create
-from placeable_plugin.scheduler.request import Request
-from placeable_plugin.scheduler.upkeep import Upkeep
+from placeable_plugin.scheduler.steering.create import Create
+from placeable_plugin.nova_adapter.scheduling.request import Request
+from placeable_plugin.scheduler.upkeep.passes import Upkeep
 
 
 class Worker:
@@ -63,7 +66,7 @@ class Worker:
     def _survey(self, context: Any, call: report_calls.ReadSurvey) -> Any:
         # It takes no slot: it does not walk, and must answer when none is free.
         readout = self._governor.readout()
-        return survey.survey(self._cloud, context, self._name, readout)
+        return nodes.survey(self._cloud, context, self._name, readout)
 
     def _headroom(self, context: Any, call: report_calls.CountHeadroom) -> Any:
         with self._governor.slot(call.project_id, dry_run=True):

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from placeable_plugin.core.packing import STEPS, Kind, Option, Problem, search
+from placeable_plugin.core.walk.packing import STEPS, Kind, Option, Problem, search
 
 SECONDS = 2
 

@@ -29,8 +29,8 @@ def process(sandbox):
 
 def answer(body):
     """Start from nothing, ask Placement, and run Nova's handlers on every host."""
-    from placeable_plugin.core import demand, walk
-    from placeable_plugin.scheduler import hosts
+    from placeable_plugin.core.walk import query, walk
+    from placeable_plugin.nova_adapter.walk import walk_hosts
 
     always = property(lambda self: True, lambda self, value: None)
     choices = walk.Walk.choices
@@ -41,8 +41,8 @@ def answer(body):
         return choices(self, ask)
 
     with (
-        mock.patch.object(demand.Demand, "plain_candidates", return_value=None),
-        mock.patch.object(hosts.Hosts, "exhaustive", always, create=True),
+        mock.patch.object(query.Demand, "plain_candidates", return_value=None),
+        mock.patch.object(walk_hosts.Hosts, "exhaustive", always, create=True),
         mock.patch.object(walk.Walk, "choices", afresh),
     ):
         return _ask(_cloud(), body)
@@ -136,7 +136,7 @@ def _ask(cloud, body):
     import webob
     from nova import context
 
-    from placeable_plugin.api.extensions import dry_run as api
+    from placeable_plugin.api.handlers import dry_run as api
     from placeable_plugin.scheduler import dry_run
 
     admin = context.RequestContext("admin", "admin", is_admin=True, roles=["admin"])

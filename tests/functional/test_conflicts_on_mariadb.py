@@ -6,8 +6,8 @@ import contextlib
 import msgspec
 import sqlalchemy as sa
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.ledger import connections
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.ledger.db import connections
 from tests.functional import test_ledger_on_mariadb as mariadb
 
 

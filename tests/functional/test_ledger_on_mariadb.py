@@ -9,8 +9,8 @@ import uuid
 import msgspec
 import sqlalchemy as sa
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core.shape import Flavor, Shape
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.model.shape import Flavor, Shape
 from tests.campaigns.load.timing import at_once
 from tests.functional import plugin
 from tests.functional.plugin import ROOT, shape

@@ -1,6 +1,6 @@
 """What becomes of holds when their nodes, their quota or their time run out."""
 
-from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.protocol import ledger_calls as calls
 from tests.functional import holding
 from tests.functional.base import Node, Resident
 from tests.functional.plugin import ROOT, shape

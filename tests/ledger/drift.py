@@ -3,12 +3,12 @@
 from alembic import autogenerate
 from alembic.runtime import migration as alembic_migration
 
-from placeable_plugin.ledger import migration, tables
+from placeable_plugin.ledger.db import schema, tables
 
 
 def differences(engine):
     options = {
-        "version_table": migration.VERSION_TABLE,
+        "version_table": schema.VERSION_TABLE,
         "compare_type": True,
         "compare_server_default": True,
         "include_name": lambda name, kind, parents: (

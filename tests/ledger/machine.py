@@ -4,7 +4,7 @@ import collections
 
 from hypothesis import stateful
 
-from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.protocol import ledger_calls as calls
 from tests.ledger import books
 from tests.ledger.placement import Placement
 

@@ -18,10 +18,11 @@ from placement import deploy as stock
 from placement.db.sqlalchemy import migration as stock_migration
 from placement.db.sqlalchemy import models
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import wire
-from placeable_plugin.core.shape import Flavor, Shape
-from placeable_plugin.ledger import deploy, migration, offline, policy, private, tables
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import wire
+from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.ledger import deploy, offline, policy, private
+from placeable_plugin.ledger.db import schema, tables
 
 CEILINGS = calls.Ceilings(1000, 1000, 100)
 LONG_AGO = datetime.datetime(2001, 1, 1)
@@ -40,7 +41,7 @@ def applications():
     logging.getLogger("placement").setLevel(logging.ERROR)
     private.connect(config)
     stock_migration.create_schema()
-    migration.db_sync(offline.engine())
+    schema.db_sync(offline.engine())
     unguarded = stock.loadapp(config)
     deploy.install()
     guarded = stock.loadapp(config)

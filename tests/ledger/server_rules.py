@@ -7,7 +7,7 @@ import random
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
-from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.protocol import ledger_calls as calls
 from tests.ledger import books
 from tests.ledger.machine import PROJECTS, SIZES, Cloud, pick
 from tests.ledger.placement import new_id

@@ -3,8 +3,8 @@
 import datetime
 
 from placeable_plugin.core import errors
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.ledger import tables
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.ledger.db import tables
 from tests.ledger.placement import LONG_AGO, new_id
 from tests.ledger.test_guard import GuardTestCase
 

@@ -2,8 +2,8 @@
 
 import fixtures
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.ledger import events, tables
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.ledger.db import events, tables
 from tests.ledger.placement import LONG_AGO, new_id
 from tests.ledger.test_guard import GuardTestCase
 

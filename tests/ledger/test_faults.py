@@ -2,9 +2,9 @@
 
 import msgspec
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core import report_calls
-from placeable_plugin.ledger import tables
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import report_calls
+from placeable_plugin.ledger.db import tables
 from tests.ledger.test_guard import GuardTestCase
 
 

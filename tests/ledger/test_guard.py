@@ -6,8 +6,10 @@ import datetime
 import testtools
 
 from placeable_plugin.core import errors
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.ledger import private, routes, suspension, tables
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.ledger import private
+from placeable_plugin.ledger.handlers import routes
+from placeable_plugin.ledger.db import suspension, tables
 from tests.ledger.placement import LONG_AGO, Placement, new_id, shape
 
 

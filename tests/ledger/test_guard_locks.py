@@ -3,7 +3,8 @@
 import sqlalchemy as sa
 from oslo_db import exception as db_exc
 
-from placeable_plugin.ledger import guard, private
+from placeable_plugin.ledger.guard import allocations
+from placeable_plugin.ledger import private
 from tests.ledger.placement import new_id
 from tests.ledger.test_guard import GuardTestCase
 
@@ -69,7 +70,7 @@ class TestLocks(GuardTestCase):
         self.assertEqual(["consumed", "available"], self.states(claim))
 
     def test_placement_keeps_its_own_retries_for_any_other_request(self):
-        self.assertIs(False, guard.is_guarded(private.offline_context()))
+        self.assertIs(False, allocations.is_guarded(private.offline_context()))
 
     def test_a_write_that_placement_refuses_leaves_the_old_allocation(self):
         self.assert_done(self.cloud.put(self.server, "a", self.cpus(1)))

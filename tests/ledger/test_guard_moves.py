@@ -1,6 +1,6 @@
 """What the guard does with holds as their servers are built, moved and drained."""
 
-from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core.protocol import ledger_calls as calls
 from tests.ledger.placement import new_id, shape
 from tests.ledger.test_guard import GuardTestCase
 

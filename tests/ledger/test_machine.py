@@ -14,8 +14,9 @@ from hypothesis.stateful import initialize, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run
 from testtools import content
 
-from placeable_plugin.core import errors, quota
-from placeable_plugin.core import ledger_calls as calls
+from placeable_plugin.core import errors
+from placeable_plugin.core.admission import quota
+from placeable_plugin.core.protocol import ledger_calls as calls
 from tests.ledger import books
 from tests.ledger.machine import PROJECTS, SIZES, pick
 from tests.ledger.placement import new_id, shape

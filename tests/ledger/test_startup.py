@@ -10,7 +10,7 @@ import sqlalchemy as sa
 import testtools
 from placement.db.sqlalchemy import models
 
-from placeable_plugin.ledger import migration
+from placeable_plugin.ledger.db import schema
 from tests.ledger import drift
 
 
@@ -40,12 +40,12 @@ class TestStartUp(testtools.TestCase):
         refused = self.start()
         self.assertEqual(1, refused.returncode)
         self.assertIn("Run 'placeable-manage db sync'", refused.stdout)
-        migration.db_sync(self.engine)
+        schema.db_sync(self.engine)
         started = self.start()
         self.assertEqual(0, started.returncode, started.stdout)
 
     def test_placement_does_not_start_without_a_private_name(self):
-        migration.db_sync(self.engine)
+        schema.db_sync(self.engine)
         refused = self.start(
             "from placement.objects import allocation; del allocation._set_allocations"
         )
@@ -55,16 +55,16 @@ class TestStartUp(testtools.TestCase):
 
     def test_the_migrations_make_the_tables_that_the_code_expects(self):
         self.assertNotEqual([], drift.differences(self.engine))
-        migration.db_sync(self.engine)
+        schema.db_sync(self.engine)
         self.assertEqual([], drift.differences(self.engine))
 
     def test_an_interrupted_sync_can_be_run_again(self):
-        migration.db_sync(self.engine)
+        schema.db_sync(self.engine)
         with self.engine.begin() as connection:
             connection.exec_driver_sql("DELETE FROM placeable_version")
             connection.exec_driver_sql("DROP INDEX placeable_events_at_idx")
             connection.exec_driver_sql("DROP TABLE placeable_locks")
-        self.assertTrue(migration.is_behind(self.engine))
-        migration.db_sync(self.engine)
-        self.assertFalse(migration.is_behind(self.engine))
+        self.assertTrue(schema.is_behind(self.engine))
+        schema.db_sync(self.engine)
+        self.assertFalse(schema.is_behind(self.engine))
         self.assertEqual([], drift.differences(self.engine))

@@ -1,8 +1,8 @@
 """The ledger's side of upkeep: its lease, and the grace of a project over quota."""
 
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core.quota import Limit
-from placeable_plugin.ledger import tables
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.admission.quota import Limit
+from placeable_plugin.ledger.db import tables
 from tests.ledger.placement import LONG_AGO
 from tests.ledger.test_guard import GuardTestCase
 

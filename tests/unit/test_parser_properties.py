@@ -11,16 +11,17 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from placeable_plugin.api import schemas, validation
+from placeable_plugin.api.schemas import old_schemas
+from placeable_plugin.api import validation
 from placeable_plugin.client import shapes, shapes_file
 from placeable_plugin.client.exceptions import InvalidShape
 from placeable_plugin.core import durations, errors
-from placeable_plugin.core.hints import Hints
+from placeable_plugin.core.model.hints import Hints
 
 seeded = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 
-KEYS = list(schemas.CLAIM_SHAPE["properties"])
-RULES = list(schemas.AFFINITY)
+KEYS = list(old_schemas.CLAIM_SHAPE["properties"])
+RULES = list(old_schemas.AFFINITY)
 TEXT = st.text(st.characters() | st.sampled_from("\0\ud800 ,/=9"), max_size=6)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TEXT,
@@ -30,7 +31,7 @@ JSON = st.recursive(
     ),
     max_leaves=4,
 )
-NUMBER = st.integers(1, schemas.MAX_INT)
+NUMBER = st.integers(1, old_schemas.MAX_INT)
 #: Some look like a number, a flag or nothing, and must stay text.
 WORD = st.sampled_from(["010", "no", "1e3", "null", "a=b", "a b"]) | st.text(
     st.characters(categories=["L", "N"]), min_size=1, max_size=6
@@ -62,7 +63,7 @@ YAML_PARTS = [
 
 
 def read_by_the_api(shape):
-    (read,) = validation.validate({"shapes": [shape]}, schemas.DRY_RUN)["shapes"]
+    (read,) = validation.validate({"shapes": [shape]}, old_schemas.DRY_RUN)["shapes"]
     validation.check_shapes([read], "shapes")
     return read
 
@@ -92,7 +93,7 @@ class TestApi(testtools.TestCase):
                 msgspec.json.decode(msgspec.json.encode(read)), shapes.Shape
             )
             for name in read.keys() & {"cpus", "memory", "disk", "count"}:
-                self.assertIn(read[name], range(name != "disk", schemas.MAX_INT + 1))
+                self.assertIn(read[name], range(name != "disk", old_schemas.MAX_INT + 1))
 
     @seeded
     @given(st.sampled_from(RULES), st.lists(WORD | JSON, max_size=3))
@@ -102,11 +103,11 @@ class TestApi(testtools.TestCase):
             read_by_the_api({"flavor": "1", "affinity": {rule: tags}})
         except errors.Error:
             error = self.assertRaises(
-                errors.Error, validation.validate, hint, schemas.HINTS
+                errors.Error, validation.validate, hint, old_schemas.HINTS
             )
             self.assert_clear(error)
         else:
-            read = Hints.read(validation.validate(hint, schemas.HINTS))
+            read = Hints.read(validation.validate(hint, old_schemas.HINTS))
             self.assertEqual(set(tags), getattr(read.affinity, rule))
 
     @seeded
@@ -116,7 +117,7 @@ class TestApi(testtools.TestCase):
     )
     def test_a_hint_makes_its_choice_or_is_refused(self, name, values):
         try:
-            valid = validation.validate({f"placeable:{name}": values}, schemas.HINTS)
+            valid = validation.validate({f"placeable:{name}": values}, old_schemas.HINTS)
         except errors.Error as error:
             self.assert_clear(error)
         else:

@@ -10,9 +10,10 @@ from nova.scheduler import host_manager
 
 from benchmark.cloud import SMALL, Cloud, flavor_id, timed
 from benchmark.workload import DISK, GB
-from placeable_plugin.core import ledger_calls, wire
-from placeable_plugin.core.shape import Flavor, Shape
-from placeable_plugin.scheduler import cloud, upkeep
+from placeable_plugin.core.protocol import ledger_calls, wire
+from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.scheduler import cloud
+from placeable_plugin.scheduler.upkeep import passes
 
 ROOT = "/os-placeable"
 PROJECTS = 50
@@ -131,7 +132,7 @@ class PluginCloud(Cloud):
     def upkeep(self):
         """Return a function that times a pass, run in this process."""
         kept = cloud.Cloud(host_manager.HostManager())
-        passes = upkeep.Upkeep(kept, "bench")
+        passes = passes.Upkeep(kept, "bench")
 
         def idle_pass():
             # A worker's own requests would have kept it up with the other calls.

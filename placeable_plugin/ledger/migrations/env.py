@@ -2,12 +2,12 @@
 
 from alembic import context
 
-from placeable_plugin.ledger import migration, tables
+from placeable_plugin.ledger.db import schema, tables
 
 context.configure(
     connection=context.config.attributes["connection"],
     target_metadata=tables.METADATA,
-    version_table=migration.VERSION_TABLE,
+    version_table=schema.VERSION_TABLE,
 )
 with context.begin_transaction():
     context.run_migrations()

@@ -7,10 +7,11 @@ from oslo_policy import policy as oslo_policy
 from placement.tests import fixtures as placement_fixtures
 from placement.tests.unit import policy_fixture
 
-from placeable_plugin.api import mounting
-from placeable_plugin.ledger import deploy, migration, policy, private
+from placeable_plugin.nova_adapter.api import pipeline
+from placeable_plugin.ledger import deploy, policy, private
+from placeable_plugin.ledger.db import schema
 from placeable_plugin.sandbox.config import PLUGIN_FILTER, PLUGIN_FILTERS
-from placeable_plugin.scheduler import upkeep
+from placeable_plugin.scheduler.upkeep import passes
 from tests.campaigns.hosts.patching import around
 
 
@@ -18,12 +19,12 @@ def load():
     """For the rest of this process."""
     deploy.install()
     # Its timer would outlive the test, and run against the next one's databases.
-    upkeep.Upkeep.start = lambda self: None
+    passes.Upkeep.start = lambda self: None
 
     @around(placement_fixtures.Database, "generate_schema_create_all")
     def add_tables(stock, self, engine):
         stock(self, engine)
-        migration.db_sync(engine)
+        schema.db_sync(engine)
 
     @around(policy_fixture.PolicyFixture, "setUp")
     def add_rules(stock, self):
@@ -49,5 +50,5 @@ def load():
     def add_api_filter(stock, self, name):
         application = stock(self, name)
         if name == "osapi_compute":
-            mounting.mount(application)
+            pipeline.mount(application)
         return application

@@ -9,7 +9,7 @@ from nova.scheduler import utils as scheduler_utils
 from placement import handler
 
 from placeable_plugin.api import middleware
-from placeable_plugin.ledger import guard
+from placeable_plugin.ledger.guard import allocations
 from placeable_plugin.scheduler.filter import PlaceableFilter
 from tests.campaigns.hosts.patching import around
 
@@ -71,7 +71,7 @@ class Witness(logging.Handler):
             def respond(status, *args):
                 if writes and status.startswith("2"):
                     context = environ["placement.context"]
-                    self._note("allocation writes", guard.is_guarded(context))
+                    self._note("allocation writes", allocations.is_guarded(context))
                 return start_response(status, *args)
 
             return stock(environ, respond, mapper)

@@ -6,13 +6,13 @@ The table has no rules of its own. The functional tests have Nova's.
 import collections
 from typing import NamedTuple
 
-from placeable_plugin.core import placing
-from placeable_plugin.core.affinity import Affinity, Neighbours
-from placeable_plugin.core.demand import Candidate, Demand
-from placeable_plugin.core.providers import Providers
-from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.room import Room
-from placeable_plugin.core.walk import Ask, Uncounted, Walk
+from placeable_plugin.core.walk import placing
+from placeable_plugin.core.model.affinity import Affinity, Neighbours
+from placeable_plugin.core.walk.query import Candidate, Demand
+from placeable_plugin.core.model.providers import Providers
+from placeable_plugin.core.model.refusal import Drop, Stage
+from placeable_plugin.core.model.room import Room
+from placeable_plugin.core.walk.walk import Ask, Uncounted, Walk
 from tests.unit.core import plain
 
 ZONE = Drop(Stage.is_hypervisor, "ZoneFilter")

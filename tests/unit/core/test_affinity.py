@@ -1,6 +1,6 @@
 import testtools
 
-from placeable_plugin.core.affinity import Affinity, Neighbours
+from placeable_plugin.core.model.affinity import Affinity, Neighbours
 
 
 class TestAffinity(testtools.TestCase):

@@ -5,10 +5,10 @@ import hypothesis
 import testtools
 from hypothesis import strategies as st
 
-from placeable_plugin.core import best_fit
-from placeable_plugin.core.affinity import Affinity
-from placeable_plugin.core.hints import Choice
-from placeable_plugin.core.shape import Image
+from placeable_plugin.core.walk import best_fit
+from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.hints import Choice
+from placeable_plugin.core.model.shape import Image
 from tests.unit.core.plain import DISPLACED, claim, shape
 
 ANY = Choice()

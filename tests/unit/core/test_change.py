@@ -2,7 +2,8 @@ import collections
 
 import testtools
 
-from placeable_plugin.core import change, errors
+from placeable_plugin.core.model import change
+from placeable_plugin.core import errors
 from tests.unit.core.plain import DISPLACED, hold, seeded, shape
 
 

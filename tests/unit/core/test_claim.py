@@ -2,7 +2,7 @@ import datetime
 
 import testtools
 
-from placeable_plugin.core.claim import booked
+from placeable_plugin.core.model.claim import booked
 from tests.unit.core.plain import DISPLACED, NOW, claim, hold, shape
 
 

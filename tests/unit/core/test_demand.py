@@ -1,9 +1,9 @@
 import testtools
 
-from placeable_plugin.core.demand import Candidate, Demand
-from placeable_plugin.core.providers import DISABLED_TRAIT, Providers
-from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.room import Room
+from placeable_plugin.core.walk.query import Candidate, Demand
+from placeable_plugin.core.model.providers import DISABLED_TRAIT, Providers
+from placeable_plugin.core.model.refusal import Drop, Stage
+from placeable_plugin.core.model.room import Room
 from tests.unit.core.plain import inventory, provider, storage
 
 NO_CPU = Drop(Stage.sufficient_idle_cpu, "VCPU")

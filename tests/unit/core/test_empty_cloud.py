@@ -4,17 +4,10 @@ import itertools
 
 import testtools
 
-from placeable_plugin.core import empty_cloud, placing
-from placeable_plugin.core.walk import Group
+from placeable_plugin.core.walk import empty_cloud, placing
+from placeable_plugin.core.walk.walk import Group
 from tests.unit.core import plain
-from tests.unit.core.cloud import (
-    CAP,
-    ZONE,
-    Cloud,
-    Verdict,
-    node,
-    sized,
-)
+from tests.unit.core.cloud import CAP, ZONE, Cloud, Verdict, node, sized
 from tests.unit.core.plain import inventory
 
 

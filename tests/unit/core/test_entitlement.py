@@ -1,8 +1,8 @@
 import testtools
 
-from placeable_plugin.core.best_fit import Offer
-from placeable_plugin.core.entitlement import Entitlement
-from placeable_plugin.core.providers import Providers
+from placeable_plugin.core.walk.best_fit import Offer
+from placeable_plugin.core.walk.chooser import Entitlement
+from placeable_plugin.core.model.providers import Providers
 from tests.unit.core.plain import hold, inventory, offer, provider, storage
 
 PROVIDERS = Providers(

@@ -1,19 +1,7 @@
 import testtools
 
-from placeable_plugin.core.refusal import ROOM_STAGES, Drop, Dropped, Refusal, Stage
-from tests.unit.core.cloud import (
-    BUSY,
-    CAP,
-    DEVICE,
-    GROUP,
-    NUMA,
-    ZONE,
-    Cloud,
-    Verdict,
-    node,
-    sized,
-    unlisted,
-)
+from placeable_plugin.core.model.refusal import ROOM_STAGES, Drop, Dropped, Refusal, Stage
+from tests.unit.core.cloud import BUSY, CAP, DEVICE, GROUP, NUMA, ZONE, Cloud, Verdict, node, sized, unlisted
 from tests.unit.core.plain import inventory, offer, seeded, storage
 
 NO_MEMORY = Drop(Stage.sufficient_idle_memory, "MEMORY_MB")

@@ -2,9 +2,9 @@
 
 import testtools
 
-from placeable_plugin.core import placing
-from placeable_plugin.core.floors import Floors
-from placeable_plugin.core.refusal import Stage
+from placeable_plugin.core.walk import placing
+from placeable_plugin.core.admission.floors import Floors
+from placeable_plugin.core.model.refusal import Stage
 from tests.unit.core import plain
 from tests.unit.core.cloud import Cloud, node, sized
 

@@ -8,7 +8,8 @@ from concurrent import futures
 import fixtures
 import testtools
 
-from placeable_plugin.core import errors, governor
+from placeable_plugin.core import errors
+from placeable_plugin.scheduler import governor
 
 PATIENCE = 60
 

@@ -2,11 +2,11 @@ import itertools
 
 import testtools
 
-from placeable_plugin.core import headroom
-from placeable_plugin.core.demand import Demand
-from placeable_plugin.core.floors import Floors
-from placeable_plugin.core.providers import Providers
-from placeable_plugin.core.room import Room
+from placeable_plugin.core.walk import headroom
+from placeable_plugin.core.walk.query import Demand
+from placeable_plugin.core.admission.floors import Floors
+from placeable_plugin.core.model.providers import Providers
+from placeable_plugin.core.model.room import Room
 from tests.unit.core.cloud import candidate
 from tests.unit.core.plain import inventory, provider, storage
 

@@ -1,7 +1,7 @@
 import testtools
 
-from placeable_plugin.core.affinity import Affinity
-from placeable_plugin.core.hints import Choice, Hints
+from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.hints import Choice, Hints
 
 
 class TestHints(testtools.TestCase):

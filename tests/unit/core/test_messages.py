@@ -3,8 +3,9 @@ import itertools
 
 import testtools
 
-from placeable_plugin.core import messages, quota, refusal
-from placeable_plugin.core.refusal import Dropped, Refusal, Stage
+from placeable_plugin.core.model import messages, refusal
+from placeable_plugin.core.admission import quota
+from placeable_plugin.core.model.refusal import Dropped, Refusal, Stage
 from tests.unit.core.plain import shape
 
 FULL = Refusal(Stage.sufficient_idle_memory, "MEMORY_MB", True, "saturation", 1, 3)

@@ -7,18 +7,8 @@ import hypothesis
 import testtools
 from hypothesis import strategies as st
 
-from placeable_plugin.core import packing
-from placeable_plugin.core.packing import (
-    Apart,
-    Budget,
-    Kind,
-    Limit,
-    Option,
-    Problem,
-    Result,
-    Together,
-    search,
-)
+from placeable_plugin.core.walk import packing
+from placeable_plugin.core.walk.packing import Apart, Budget, Kind, Limit, Option, Problem, Result, Together, search
 
 IMPOSSIBLE = Result(None, proven=True)
 UNKNOWN = Result(None, proven=False)

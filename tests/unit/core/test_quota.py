@@ -1,9 +1,10 @@
 import testtools
 
-from placeable_plugin.core import placing, quota
-from placeable_plugin.core.claim import booked
-from placeable_plugin.core.quota import Cost, Limit
-from placeable_plugin.core.refusal import Refusal, Stage
+from placeable_plugin.core.walk import placing
+from placeable_plugin.core.admission import quota
+from placeable_plugin.core.model.claim import booked
+from placeable_plugin.core.admission.quota import Cost, Limit
+from placeable_plugin.core.model.refusal import Refusal, Stage
 from tests.unit.core.plain import DISPLACED, claim, hold, shape
 
 

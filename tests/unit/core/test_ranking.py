@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nova import weights as nova_weights
 
-from placeable_plugin.core import ranking
+from placeable_plugin.core.walk import ranking
 
 NODES = [f"n{number}" for number in range(6)]
 

@@ -1,6 +1,6 @@
 import testtools
 
-from placeable_plugin.core import resources
+from placeable_plugin.core.model import resources
 
 
 class TestResources(testtools.TestCase):

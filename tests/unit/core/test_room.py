@@ -2,10 +2,10 @@ import itertools
 
 import testtools
 
-from placeable_plugin.core import resources, room
-from placeable_plugin.core.providers import MISSING, Providers
-from placeable_plugin.core.refusal import Drop, Stage
-from placeable_plugin.core.room import Room
+from placeable_plugin.core.model import resources, room
+from placeable_plugin.core.model.providers import MISSING, Providers
+from placeable_plugin.core.model.refusal import Drop, Stage
+from placeable_plugin.core.model.room import Room
 from tests.unit.core.plain import inventory, provider, seeded, storage
 
 

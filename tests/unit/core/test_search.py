@@ -4,20 +4,9 @@ from unittest import mock
 
 import testtools
 
-from placeable_plugin.core import packing
-from placeable_plugin.core.walk import Group
-from tests.unit.core.cloud import (
-    CAP,
-    NUMA,
-    ZONE,
-    Cloud,
-    Verdict,
-    candidate,
-    node,
-    nodes_of,
-    sized,
-    unlisted,
-)
+from placeable_plugin.core.walk import packing
+from placeable_plugin.core.walk.walk import Group
+from tests.unit.core.cloud import CAP, NUMA, ZONE, Cloud, Verdict, candidate, node, nodes_of, sized, unlisted
 from tests.unit.core.plain import inventory, provider, seeded
 
 NODES = "a1", "a2", "b1"

@@ -2,8 +2,8 @@ import dataclasses
 
 import testtools
 
-from placeable_plugin.core.affinity import Affinity
-from placeable_plugin.core.shape import Image, total_size, walk_order
+from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.shape import Image, total_size, walk_order
 from tests.unit.core.plain import shape
 
 

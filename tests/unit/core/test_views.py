@@ -2,15 +2,15 @@ import json
 
 import testtools
 
-from placeable_plugin.core import views
-from placeable_plugin.core.claim import Event
+from placeable_plugin.api.views import claim
+from placeable_plugin.core.model.claim import Event
 from tests.unit.core.plain import DISPLACED, NOW, claim, hold, shape
 
 TIME = "2030-01-02T03:04:05Z"
 
 
 def view(one, admin=False):
-    return views.claim(one, lambda node: {"host_id": f"hash of {node}"}, admin=admin)
+    return claim.claim(one, lambda node: {"host_id": f"hash of {node}"}, admin=admin)
 
 
 class TestViews(testtools.TestCase):
@@ -74,4 +74,4 @@ class TestViews(testtools.TestCase):
 
     def test_an_event_has_every_field_with_its_time_as_text(self):
         event = Event("moved", "p", "c", "h", "s", {"reason": "r"}, "e", NOW)
-        self.assertEqual(vars(event) | {"at": TIME}, views.event(event))
+        self.assertEqual(vars(event) | {"at": TIME}, claim.event(event))

@@ -1,21 +1,9 @@
 import testtools
 
-from placeable_plugin.core import placing
-from placeable_plugin.core.best_fit import Offer
-from placeable_plugin.core.refusal import Drop, Stage
-from tests.unit.core.cloud import (
-    BUSY,
-    CAP,
-    NUMA,
-    ZONE,
-    Cloud,
-    Verdict,
-    candidate,
-    node,
-    nodes_of,
-    sized,
-    unlisted,
-)
+from placeable_plugin.core.walk import placing
+from placeable_plugin.core.walk.best_fit import Offer
+from placeable_plugin.core.model.refusal import Drop, Stage
+from tests.unit.core.cloud import BUSY, CAP, NUMA, ZONE, Cloud, Verdict, candidate, node, nodes_of, sized, unlisted
 from tests.unit.core.plain import hold, inventory, offer, provider
 
 NO_MEMORY = Drop(Stage.sufficient_idle_memory, "MEMORY_MB")

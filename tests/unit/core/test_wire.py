@@ -4,9 +4,10 @@ import json
 import msgspec
 import testtools
 
-from placeable_plugin.core import errors, wire
-from placeable_plugin.core import ledger_calls as calls
-from placeable_plugin.core.affinity import Affinity
+from placeable_plugin.core import errors
+from placeable_plugin.core.protocol import wire
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.model.affinity import Affinity
 from tests.unit.core.plain import DISPLACED, claim, hold, shape
 
 CALL = calls.ListClaims(name="näme\0")

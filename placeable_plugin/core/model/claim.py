@@ -1,0 +1,101 @@
+"""Claims, holds and events, as the ledger reports them."""
+
+import datetime
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from placeable_plugin.core.model.resources import Amounts
+from placeable_plugin.core.model.shape import Shape
+
+#: ``any``, ``explicit``, or what a create must have to take a hold unasked.
+Match = Literal["any", "explicit"] | dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Displacement:
+    reason: str
+    at: datetime.datetime
+
+
+@dataclass(frozen=True)
+class Hold:
+    id: str
+    entry: int
+    #: Higher for a hold that was booked later.
+    serial: int
+    #: Its node's root provider. For a displaced hold, the one that it left.
+    node: str
+    amounts: Amounts
+    #: The part of ``amounts`` that no allocation is using.
+    held: Amounts
+    server_id: str | None = None
+    overbooked: bool = False
+    displaced: Displacement | None = None
+
+    @property
+    def state(self) -> str:
+        if self.displaced:
+            return "displaced"
+        return "consumed" if self.server_id else "available"
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: str
+    name: str
+    project_id: str
+    user_id: str | None
+    state: Literal["active", "expired", "deleted"]
+    match: Match
+    limits: dict[str, int] | None
+    drain_host: str | None
+    shapes: list[Shape]
+    expires_at: datetime.datetime
+    created_at: datetime.datetime
+    updated_at: datetime.datetime
+    holds: list[Hold] = field(default_factory=list)
+
+    @property
+    def etag(self) -> str:
+        """Changes with what an update can set, and not with the holds' states."""
+        declared = [shape.declared for shape in self.shapes]
+        return digest([self.name, declared, self.match, self.limits, self.expires_at])
+
+
+class Booked(NamedTuple):
+    """A hold beside its claim."""
+
+    hold: Hold
+    claim: Claim
+
+    @property
+    def shape(self) -> Shape:
+        return self.claim.shapes[self.hold.entry]
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    project_id: str
+    claim_id: str | None = None
+    hold_id: str | None = None
+    server_id: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    #: The ledger sets these.
+    id: str | None = None
+    at: datetime.datetime | None = None
+
+
+def booked(claims: Iterable[Claim], state: str | None = None) -> Iterator[Booked]:
+    for claim in claims:
+        for hold in claim.holds:
+            if state in (None, hold.state):
+                yield Booked(hold, claim)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -1,0 +1,117 @@
+"""A shape, with its flavor and image looked up.
+
+Claims store these, so that upkeep can place a hold again without the tenant's
+token and after the flavor or image is gone. A new field needs a default.
+"""
+
+import collections
+from dataclasses import dataclass, field
+from typing import Any
+
+from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.resources import DISK_GB, ORDINARY, Size
+
+
+@dataclass(frozen=True)
+class Flavor:
+    #: None for a raw shape, which may still borrow a name and extra specs.
+    id: str | None
+    name: str
+    cpus: int
+    memory: int
+    root: int
+    ephemeral: int = 0
+    swap: int = 0
+    extra_specs: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str | None
+    #: Nova's ImageMeta as a primitive, which every later Nova can load.
+    meta: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Devices:
+    """What one PCI alias of a flavor stood for in the API's configuration."""
+
+    alias: str
+    count: int
+    #: A device must match one of these.
+    specs: list[dict[str, str | None]]
+    numa_policy: str | None
+
+
+@dataclass(frozen=True)
+class Shape:
+    flavor: Flavor
+    #: Nova's translation of the flavor and image to resource classes.
+    size: Size
+    project_id: str
+    user_id: str | None = None
+    count: int = 1
+    zone: str | None = None
+    image: Image | None = None
+    #: None until its aliases are looked up. Shapes of format 1 were stored so.
+    devices: tuple[Devices, ...] | None = None
+    group: str | None = None
+    boot_from_volume: bool = False
+    tags: frozenset[str] = frozenset()
+    metadata: dict[str, str] = field(default_factory=dict)
+    affinity: Affinity = field(default_factory=Affinity)
+    spread: bool = False
+    #: Scheduler hints, where the shape stands for a real server.
+    hints: dict[str, list[str]] = field(default_factory=dict)
+    #: Running servers to adopt.
+    servers: tuple[str, ...] = ()
+    #: The server that a drain holds room for, and the cell that it cannot leave.
+    drains: str | None = None
+    cell: str | None = None
+    exclude_hosts: tuple[str, ...] = ()
+    #: The shape as the tenant wrote it.
+    declared: dict[str, Any] = field(default_factory=dict)
+    #: Whether any flavor of the project fits within it.
+    usable: bool = True
+
+    @property
+    def bulk(self) -> tuple[int, int, int]:
+        """The order of "largest" and "smallest": memory, vCPUs, disk."""
+        return self.flavor.memory, self.flavor.cpus, self.size.get(DISK_GB, 0)
+
+    @property
+    def image_id(self) -> str | None:
+        return self.image.id if self.image else None
+
+    @property
+    def special(self) -> frozenset[str]:
+        """The scarce things that it asks for, whether Placement tracks them or not."""
+        aliases = self.flavor.extra_specs.get("pci_passthrough:alias", "")
+        devices = {alias.partition(":")[0].strip() for alias in aliases.split(",")}
+        return frozenset(self.size.keys() - ORDINARY | devices - {""})
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """Equal for shapes whose holds can stand in for each other."""
+        return (
+            self.flavor.id,
+            frozenset(self.size.items()),
+            self.zone,
+            self.image_id,
+            self.group,
+            self.tags,
+            self.affinity,
+            self.drains,
+        )
+
+
+def walk_order(shapes: list[Shape]) -> list[int]:
+    """The entries, largest first. Equals stay in request order."""
+    return sorted(range(len(shapes)), key=lambda i: shapes[i].bulk, reverse=True)
+
+
+def total_size(shapes: list[Shape], counts: list[int]) -> collections.Counter[str]:
+    size: collections.Counter[str] = collections.Counter()
+    for shape, count in zip(shapes, counts, strict=True):
+        size.update({name: amount * count for name, amount in shape.size.items()})
+    return size

@@ -1,0 +1,115 @@
+"""What the reports ask of a scheduler and of the ledger."""
+
+import datetime
+from dataclasses import dataclass
+
+from placeable_plugin.core.admission.floors import Floors
+from placeable_plugin.scheduler.governor import Readout
+from placeable_plugin.core.model.resources import Size
+from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.protocol.wire import Call
+
+#: By resource class: capacity, used and held.
+RoomByClass = dict[str, tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class NodeRoom:
+    uuid: str
+    host: str
+    name: str
+    #: With that of any provider that shares with the node.
+    room: RoomByClass
+    overbooked: bool
+    available: int
+    consumed: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    #: Those in service.
+    nodes: list[NodeRoom]
+    #: Over those nodes, with each shared provider counted once.
+    total: RoomByClass
+    #: By host: why it is out of service.
+    excluded: dict[str, str]
+    #: The scheduler worker that answered, and its own governor.
+    worker: str
+    governor: Readout
+    #: A digest of its quota settings.
+    quota_settings: str
+
+
+@dataclass(frozen=True)
+class ReadSurvey(Call[Survey]):
+    """Asked of a scheduler."""
+
+
+@dataclass(frozen=True)
+class Headroom:
+    fits: int
+    unfragmented: int
+
+
+@dataclass(frozen=True)
+class CountHeadroom(Call[list[Headroom | None]]):
+    """Asked of a scheduler. The shapes differ only in their flavors.
+
+    The answer for a shape that meets a fault is None.
+    """
+
+    project_id: str
+    shapes: list[Shape]
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One claim's held room on one node."""
+
+    node: str
+    project_id: str
+    claim_id: str
+    claim_name: str
+    held: Size
+
+
+@dataclass(frozen=True)
+class Displaced:
+    hold_id: str
+    claim_id: str
+    project_id: str
+    node: str
+    reason: str
+    at: datetime.datetime
+
+
+@dataclass(frozen=True)
+class EventCount:
+    window: str
+    type: str
+    #: Of a refused create. Empty for other events.
+    stage: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Census:
+    holdings: list[Holding]
+    displaced: list[Displaced]
+    floors: Floors
+    #: Active claims, and their holds by state, on any node.
+    claims: int
+    holds: dict[str, int]
+    events: list[EventCount]
+    #: The age in seconds of the oldest work that waits for upkeep.
+    upkeep_lag: float
+    suspended_until: datetime.datetime | None
+    #: By part, since the ledger was made.
+    faults: dict[str, int]
+    #: For each project with an active claim, the quota settings of its last write.
+    quota_settings: list[str | None]
+
+
+@dataclass(frozen=True)
+class ReadCensus(Call[Census]):
+    """Asked of the ledger."""

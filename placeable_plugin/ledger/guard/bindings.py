@@ -1,0 +1,149 @@
+"""What one allocation write does to holds: binds, hands over, moves or spends them."""
+
+import sqlalchemy as sa
+
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.model import resources
+from placeable_plugin.ledger.db.room import consumers, floors
+from placeable_plugin.ledger.db import events, holds, tables
+from placeable_plugin.ledger.guard import following
+from placeable_plugin.ledger import private
+from placeable_plugin.ledger.guard.allocation_write import AllocationWrite
+from placeable_plugin.ledger.db.transaction import Transaction
+
+_holds, _handovers = tables.holds, tables.handovers
+_CONSUMERS: sa.BindParameter[list[str]] = sa.bindparam("consumers", expanding=True)
+
+# Most writes are a new server's first, and need to know only that.
+_PROBE = sa.select(
+    sa.or_(
+        *(
+            sa.exists().where(column.in_(_CONSUMERS))
+            for column in (
+                private.allocations.c.consumer_id,
+                _holds.c.server_id,
+                _holds.c.drains,
+                _handovers.c.server_id,
+                _handovers.c.migration_id,
+            )
+        )
+    ),
+    floors.EXIST,
+)
+
+
+class Bindings:
+    def __init__(self, txn: Transaction, write: AllocationWrite) -> None:
+        """Read what the write's consumers have, and lock wherever it could lead."""
+        self._txn = txn
+        self._write = write
+        session, named = txn.session, list(write.allocations)
+        known, self.floors_exist = session.execute(_PROBE, {"consumers": named}).one()
+        self.family = consumers.Family(session if known else None, named)
+        self._servers = {*named, *self.family.handovers.values()}
+        found = []
+        if known:
+            found = holds.load(
+                session,
+                sa.or_(
+                    _holds.c.server_id.in_(self._servers), _holds.c.drains.in_(named)
+                ),
+            )
+        self.bound = {s.hold.server_id: s for s in found if s.hold.server_id}
+        self._drains = [stored for stored in found if stored.drains]
+        self._may_have_ended = known
+        providers = write.providers.union(
+            holds.providers_of(stored.hold for stored in found),
+            *self.family.allocations.values(),
+        )
+        txn.require(providers, cloud=bool(self.floors_exist))
+
+    def erase_ended(self) -> None:
+        if self._may_have_ended:
+            holds.unbind(self._txn, self._servers - self.bound.keys())
+
+    @property
+    def key(self) -> calls.Key | None:
+        """The write's key, unless its server has a hold already."""
+        has_one = self._write.allocations.keys() <= self.bound.keys()
+        return None if has_one else self._write.key
+
+    def choose(self, key: calls.Key) -> holds.Stored | None:
+        """The first listed hold that is available to the write's server."""
+        ((server, allocation),) = self._write.allocations.items()
+        found = holds.by_id(self._txn.session, key.holds)
+        for stored in (found[id_] for id_ in key.holds if id_ in found):
+            if (
+                stored.hold.state == "available"
+                and stored.hold.node in allocation
+                and stored.project_id == self._write.projects[server]
+                and not stored.drains
+            ):
+                return stored
+        return None
+
+    def bind(self, stored: holds.Stored) -> None:
+        (server,) = self._write.allocations
+        holds.update(self._txn, [stored.hold], server_id=server)
+        events.record(self._txn.session, [stored.event("consumed", server)])
+
+    def settle(self) -> None:
+        """Bring bound holds and drain holds into line with the write."""
+        before = self.family.allocations.copy()
+        self.family.allocations.update(self._write.allocations)
+        self._record_handovers(before)
+        for stored in self._drains:
+            if stored.hold.node in self.family.allocations[str(stored.drains)]:
+                holds.drop(self._txn, [stored.hold])
+                events.record(
+                    self._txn.session, [stored.event("consumed", stored.drains)]
+                )
+        for server, stored in self.bound.items():
+            places = [
+                self.family.allocations[consumer]
+                for consumer in (*self.family.migrations(server), server)
+            ]
+            if any(stored.hold.node in allocation for allocation in places):
+                continue
+            if not following.follow(self._txn, stored, places):
+                following.displace_if_short(self._txn, stored, places)
+
+    def is_plain_move(self, consumer: str) -> bool:
+        """Whether the write only carries over what this server has elsewhere."""
+        asked, had = (
+            self._write.allocations[consumer],
+            self.family.allocations[consumer],
+        )
+        if had and had.keys() < asked.keys() and not resources.less(had, asked):
+            return True  # An evacuation adds its destination.
+        if not (migrations := self.family.migrations(consumer)):
+            return False
+        # An earlier migration may be of a size that the server has since given up.
+        source = self.family.allocations[migrations[-1]]
+        return not floors.risen(
+            resources.dimensions(resources.total(source)),
+            resources.dimensions(resources.total(asked)),
+        )
+
+    def _record_handovers(self, before: dict[str, resources.Amounts]) -> None:
+        written, handovers = self._write.allocations, self.family.handovers
+        emptied = [consumer for consumer, amounts in written.items() if not amounts]
+        for giver in emptied:
+            if giver in handovers:  # A confirm or a revert.
+                self._forget(giver)
+                continue
+            for taker, amounts in written.items():
+                if amounts and amounts == before[giver] and not before[taker]:
+                    if taker in handovers:
+                        self._forget(taker)
+                    handovers[taker] = giver
+                    self._txn.session.execute(
+                        _handovers.insert().values(migration_id=taker, server_id=giver)
+                    )
+                    break
+
+    def _forget(self, migration: str) -> None:
+        del self.family.handovers[migration]
+        self._txn.session.execute(
+            _handovers.delete().where(_handovers.c.migration_id == migration)
+        )

@@ -1,0 +1,113 @@
+"""Starts a pass of upkeep: expires, purges, and says what else needs attention."""
+
+import dataclasses
+import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.api.views import claim
+from placeable_plugin.core.model.claim import Event
+from placeable_plugin.ledger.db import attempts, claims, events, holds, leases, suspension, tables, transaction
+from placeable_plugin.ledger import private
+from placeable_plugin.ledger.db.transaction import Transaction
+
+_claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
+_handovers = tables.handovers
+#: Rows of each kind that one pass ends or purges, to keep its locks short.
+_BATCH = 500
+
+_CLASSES = sa.select(private.classes.c.name).where(
+    private.classes.c.id.in_(
+        sa.select(private.inventories.c.resource_class_id).distinct()
+    )
+)
+_BOOKED_ON = sa.select(_amounts.c.provider).distinct().subquery()
+_TROUBLED = sa.union(
+    sa.select(_BOOKED_ON.c.provider).where(
+        ~sa.exists().where(private.providers.c.uuid == _BOOKED_ON.c.provider)
+    ),
+    sa.select(_holds.c.node).where(_holds.c.overbooked == sa.true()),
+)
+_DRAINING = sa.select(sa.exists().where(_holds.c.drains.is_not(None)))
+
+
+def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
+    def lease(txn: Transaction) -> calls.Swept:
+        leased = leases.take(txn, leases.UPKEEP, call.worker, call.lease)
+        return calls.Swept(claims.quota_settings(txn.session), leased)
+
+    if not (swept := transaction.write(context, lease)).leased:
+        return swept
+    transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
+    if (retention := call.retention) is not None:
+        transaction.write(context, lambda txn: _purge(txn, retention))
+        events.put_in_order(context)  # So that no reader finds a long backlog.
+    unsent = transaction.write(context, events.take_unsent)
+    with transaction.read(context) as session:
+        return dataclasses.replace(
+            swept,
+            classes=list(session.scalars(_CLASSES)),
+            troubled=list(session.scalars(_TROUBLED)),
+            draining=bool(session.scalar(_DRAINING)),
+            unsent=unsent,
+            recovering=bool(suspension.until(session, suspension.SILENCE)),
+            over_quota=list(session.scalars(sa.select(tables.overages.c.project_id))),
+        )
+
+
+def _expire(txn: Transaction, notice: int) -> None:
+    soon = txn.now + datetime.timedelta(seconds=notice)
+    for row in txn.session.execute(
+        sa.select(
+            _claims.c.id, _claims.c.uuid, _claims.c.project_id, _claims.c.expires_at
+        )
+        .where(
+            _claims.c.ended_at.is_(None),
+            _claims.c.expires_at <= soon,
+            sa.or_(~_claims.c.expiry_noted, _claims.c.expires_at <= txn.now),
+        )
+        .limit(_BATCH)
+    ).all():
+        if row.expires_at <= txn.now:
+            claims.end(txn, row, "expired")
+            continue
+        unnoted = _claims.update().where(
+            _claims.c.id == row.id,
+            _claims.c.expires_at == row.expires_at,
+            ~_claims.c.expiry_noted,
+        )
+        if transaction.changed(txn.session, unnoted.values(expiry_noted=True)):
+            details = {"expires_at": claim.time(row.expires_at)}
+            events.record(
+                txn.session,
+                [Event(events.EXPIRING, row.project_id, row.uuid, details=details)],
+            )
+
+
+def _purge(txn: Transaction, retention: int) -> None:
+    cutoff = txn.now - datetime.timedelta(seconds=retention)
+    allocated = sa.exists().where(
+        private.allocations.c.consumer_id == _handovers.c.migration_id
+    )
+    for table, old in (
+        (_claims, _claims.c.ended_at < cutoff),
+        (tables.events, tables.events.c.at < cutoff),
+        # The guard does not see a migration's allocation go by DELETE.
+        (_handovers, ~allocated),
+    ):
+        if keys := txn.session.scalars(
+            sa.select(table.c.id).where(old).limit(10 * _BATCH)
+        ).all():
+            txn.session.execute(table.delete().where(table.c.id.in_(keys)))
+            if table is _claims:
+                holds.purge(txn.session, keys)
+    attempts.purge(txn)
+    locks = tables.locks
+    unused = sa.select(locks.c.name).where(
+        locks.c.name.not_in([tables.CLOUD, tables.EVENT_ORDER]),
+        ~sa.exists().where(_claims.c.project_id == locks.c.name),
+    )
+    if names := txn.session.scalars(unused.limit(_BATCH)).all():
+        txn.session.execute(locks.delete().where(locks.c.name.in_(names)))

@@ -1,0 +1,99 @@
+"""Nova's allocation writes, made to reach the guard and to tell outage from refusal.
+
+Nova takes a write that gets no answer for a full node, and tries the next. If the
+first write landed after all, the server ends up allocated on both.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import time
+from typing import Any
+
+from keystoneauth1 import exceptions as auth_exc
+from nova import exception
+from nova.scheduler.client import report
+
+from placeable_plugin.nova_adapter.calls import placement
+from placeable_plugin.core import errors
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.nova_adapter import candidates
+
+#: The seconds to wait before each further try.
+PAUSES = (0.2, 1.5)
+#: Binds nothing. It only keeps a worker without the guard from taking the write.
+NO_HOLDS = calls.Key([], required=False)
+
+
+class Unknown(Exception):
+    """A server may or may not have an allocation, so it must not be given another."""
+
+
+class _Landed(Exception):
+    """The write had succeeded, and only its answer was lost."""
+
+
+def claim_resources(key: calls.Key | None, *args: Any, **kwargs: Any) -> bool:
+    """Nova's own. The key is added last, since an evacuation rebuilds the body."""
+    real = report.report_client_singleton()
+    client = copy.copy(real)
+    client.put = functools.partial(_put, real, key)
+    try:
+        claimed = client.claim_resources(*args, **kwargs)
+    except _Landed:
+        return True
+    if claimed is None:  # The read that comes before the write failed.
+        raise errors.unavailable("Placement")
+    return bool(claimed)
+
+
+def delete_allocation(context: Any, server: str, *, force: bool = True) -> None:
+    delete = report.report_client_singleton().delete_allocation_for_instance
+    for pause in (0, *PAUSES):
+        time.sleep(pause)
+        with contextlib.suppress(exception.AllocationDeleteFailed):
+            if delete(context, server, force=force) is not None:
+                return
+    raise Unknown(server)
+
+
+def with_key(request: dict[str, Any], key: calls.Key | None) -> dict[str, Any]:
+    return request | {calls.KEY: dataclasses.asdict(key)} if key else request
+
+
+def _put(
+    client: Any,
+    key: calls.Key | None,
+    url: str,
+    body: dict[str, Any],
+    version: str | None = None,
+    global_request_id: str | None = None,
+) -> Any:
+    """A repeat waits for the first write's locks, and conflicts with its result."""
+    for pause in (0, *PAUSES):
+        time.sleep(pause)
+        with contextlib.suppress(auth_exc.ConnectionError):
+            response = placement.send(
+                "PUT",
+                url,
+                _refused_the_key,
+                json=with_key(body, key),
+                microversion=version,
+                global_request_id=global_request_id,
+            )
+            if response.status_code >= 500:
+                continue
+            if not pause or response.status_code != 409:
+                return response
+            if not (found := client.get(url, version, global_request_id)):
+                continue
+            has, asked = map(candidates.from_request, (found.json(), body))
+            if has.amounts == asked.amounts:
+                raise _Landed()
+            return response
+    raise Unknown(url)
+
+
+def _refused_the_key(response: Any) -> bool:
+    return response.status_code == 400 and f"'{calls.KEY}' was unex" in response.text

@@ -1,0 +1,93 @@
+"""What kind of scheduling a request from Nova's conductor is."""
+
+import dataclasses
+from typing import Any
+
+from nova import context as nova_context
+from nova import exception, objects
+
+from placeable_plugin.nova_adapter import specs
+from placeable_plugin.core.model.claim import Claim
+from placeable_plugin.core.model.hints import Choice, Hints
+from placeable_plugin.core.model.shape import Shape
+
+
+class Request:
+    def __init__(self, context: Any, spec: Any, servers: list[str]) -> None:
+        self.context = context
+        #: Never changed. Each use takes a clone.
+        self.spec = spec
+        self.servers = servers
+        destination = spec.requested_destination
+        self.first_build = not destination or "cell" not in destination
+        confined = (
+            not self.first_build
+            and destination.cell
+            and not destination.allow_cross_cell_move
+        )
+        #: The cell that it cannot leave, if any.
+        self.cell: str | None = destination.cell.uuid if confined else None
+        hints = Hints.read(
+            (spec.scheduler_hints if "scheduler_hints" in spec else None) or {}
+        )
+        self.affinity = hints.affinity
+        # Nova replays a create's hints on every later move.
+        self.choice = hints.choice if self.first_build else Choice()
+        self._instance: Any = None
+        self._shape: Shape | None = None
+
+    @property
+    def is_move(self) -> bool:
+        """Whether the server is on a host already, and so consumes no hold."""
+        return not self.first_build and self._existing().host is not None
+
+    @property
+    def needs_us(self) -> bool:
+        """Whether stock scheduling would break what was asked for."""
+        return self.choice.named or bool(self.affinity.required)
+
+    def shape(self, claims: list[Claim]) -> Shape:
+        """:param claims: the project's, which may make its tags and metadata matter"""
+        if self._shape is None:
+            self._shape = specs.shape_of(
+                self.spec, count=len(self.servers), cell=self.cell
+            )
+        labels_matter = self.affinity.named or any(
+            isinstance(claim.match, dict) or any(shape.tags for shape in claim.shapes)
+            for claim in claims
+        )
+        if not labels_matter:
+            return self._shape
+        instance = self._building() if self.first_build else self._existing()
+        return dataclasses.replace(
+            self._shape,
+            tags=frozenset(tag.tag for tag in instance.tags),
+            metadata=dict(instance.metadata),
+        )
+
+    def _building(self) -> Any:
+        if self._instance is None:
+            try:
+                build = objects.BuildRequest.get_by_instance_uuid(
+                    self.context, self.servers[0]
+                )
+                self._instance = objects.Instance(
+                    tags=build.tags or objects.TagList(),
+                    metadata=build.instance.metadata,
+                )
+            except exception.BuildRequestNotFound:  # Deleted already.
+                self._instance = objects.Instance(tags=objects.TagList(), metadata={})
+        return self._instance
+
+    def _existing(self) -> Any:
+        if self._instance is None:
+            # A server may be deleted while its move is being scheduled.
+            context = self.context.elevated(read_deleted="yes")
+            mapping = objects.InstanceMapping.get_by_instance_uuid(
+                context, self.servers[0]
+            )
+            with nova_context.target_cell(context, mapping.cell_mapping) as cell:
+                self._instance = objects.Instance.get_by_uuid(
+                    cell, self.servers[0], expected_attrs=["metadata", "tags"]
+                )
+        return self._instance
