@@ -4,15 +4,16 @@ import datetime
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from oslo_log import log as logging
 
-from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import wire
 from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import wire
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.nova_adapter.context import Context
 
 LOG = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ _CANCELLING, _PAUSE = 5, 0.5
 _clock = datetime.datetime.min, float("-inf")
 
 
-def run(context: Any, project_id: str, change: Callable[[calls.Attempt], T]) -> T:
+def run(context: Context, project_id: str, change: Callable[[calls.Attempt], T]) -> T:
     """Make a change under a new attempt, and settle that if its outcome is unknown."""
     allowed = CONF.placeable.max_booking_time
     deadline = _ledgers_time(context) + datetime.timedelta(seconds=allowed)
@@ -43,7 +44,7 @@ def run(context: Any, project_id: str, change: Callable[[calls.Attempt], T]) -> 
         raise
 
 
-def _settle(context: Any, cancel: calls.CancelAttempt, over: float) -> None:
+def _settle(context: Context, cancel: calls.CancelAttempt, over: float) -> None:
     """Return once the attempt is cancelled, or its deadline has passed."""
     while True:
         try:
@@ -55,7 +56,7 @@ def _settle(context: Any, cancel: calls.CancelAttempt, over: float) -> None:
         time.sleep(_PAUSE)
 
 
-def _ledgers_time(context: Any) -> datetime.datetime:
+def _ledgers_time(context: Context) -> datetime.datetime:
     """Never ahead of the real one, so a deadline passes there no later than here."""
     global _clock
     if time.monotonic() - _clock[1] > _CLOCK_AGE:

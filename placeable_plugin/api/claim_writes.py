@@ -7,22 +7,23 @@ from typing import Any
 from oslo_utils import timeutils
 
 from placeable_plugin.api import policy, validation
-from placeable_plugin.nova_adapter.api.drain import Drain
 from placeable_plugin.api.shapes import Resolver
-from placeable_plugin.nova_adapter import cells, quota
-from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.conf import CONF
-from placeable_plugin.core.model import change
 from placeable_plugin.core import errors
+from placeable_plugin.core.admission import rows
 from placeable_plugin.core.model.claim import Claim, digest
-from placeable_plugin.core.protocol.ledger_calls import Ceilings, ListClaims, WriteClaim
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.protocol.ledger_calls import ListClaims, WriteClaim
+from placeable_plugin.nova_adapter import cells, quota
+from placeable_plugin.nova_adapter.api.drain import DrainedHost
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.nova_adapter.context import Context
 
 _EXPIRY = ("expires_in", "expires_at")
 _NOT_IN_A_DRAIN = ("shapes", "limits", "match")
 
 
-def repeated(context: Any, body: dict[str, Any]) -> Claim | None:
+def repeated(context: Context, body: dict[str, Any]) -> Claim | None:
     """The claim that this very request has booked, whatever became of its flavors."""
     same = ListClaims(
         policy.project(context, body.get("project_id")),
@@ -33,7 +34,7 @@ def repeated(context: Any, body: dict[str, Any]) -> Claim | None:
     return next(iter(ledger.call(context, same)), None)
 
 
-def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
+def to_create(context: Context, body: dict[str, Any]) -> WriteClaim:
     project_id = policy.project(context, body.get("project_id"))
     if not body.keys() & _EXPIRY:
         raise errors.invalid("Invalid claim: give expires_in or expires_at.")
@@ -48,7 +49,7 @@ def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
             raise errors.invalid(
                 f"Invalid claim.drain_host: it cannot be given with {min(clash)}."
             )
-        drain = Drain(context, body["drain_host"])
+        drain = DrainedHost(context, body["drain_host"])
         return dataclasses.replace(
             write, drain_host=drain.host, shapes=drain.servers(), match="explicit"
         )
@@ -57,7 +58,7 @@ def to_create(context: Any, body: dict[str, Any]) -> WriteClaim:
     return write
 
 
-def to_update(context: Any, claim: Claim, body: dict[str, Any]) -> WriteClaim:
+def to_update(context: Context, claim: Claim, body: dict[str, Any]) -> WriteClaim:
     if claim.drain_host and (clash := body.keys() & _NOT_IN_A_DRAIN):
         raise errors.invalid(
             f"Invalid claim.{min(clash)}: a drain's cannot be changed."
@@ -71,13 +72,12 @@ def _fingerprint(body: dict[str, Any]) -> str:
 
 
 def _fields(
-    context: Any,
+    context: Context,
     claim_id: str,
     project_id: str,
     body: dict[str, Any],
     old: Claim | None = None,
 ) -> WriteClaim:
-    options = CONF.placeable
     limits = None
     if body.get("limits") or (
         "limits" in body and policy.allows(context, "claims:limits")
@@ -93,11 +93,7 @@ def _fields(
     return WriteClaim(
         claim_id,
         project_id,
-        Ceilings(
-            options.max_holds_per_claim,
-            options.max_claims_per_project,
-            policy.max_held_percent(context),
-        ),
+        policy.ceilings(context),
         name=body.get("name"),
         match=body.get("match"),
         shapes=_shapes(context, project_id, body["shapes"], old)
@@ -128,13 +124,15 @@ def _expiry(body: dict[str, Any]) -> tuple[int | None, datetime.datetime | None]
 
 
 def _shapes(
-    context: Any, project_id: str, declared: list[dict[str, Any]], old: Claim | None
+    context: Context, project_id: str, declared: list[dict[str, Any]], old: Claim | None
 ) -> list[Shape]:
     validation.check_shapes(declared, "claim.shapes")
     stored = old.shapes if old else []
     # The ledger would say the same, but only after thousands of look-ups.
     size = sum(one.get("count", 1) for one in declared)
-    change.check_size(stored, size, CONF.placeable.max_holds_per_claim)
+    had, most = sum(shape.count for shape in stored), CONF.placeable.max_holds_per_claim
+    if error := rows.too_many_holds(had, size, most):
+        raise error
     resolver = Resolver(context, project_id)
     known = {
         _kind(shape.declared): shape for shape in sorted(stored, key=lambda s: s.count)
@@ -166,11 +164,11 @@ def _kind(declared: dict[str, Any]) -> str:
     return digest({k: v for k, v in declared.items() if k not in ("count", "servers")})
 
 
-def _running(context: Any, project_id: str, servers: list[str]) -> set[str]:
+def _running(context: Context, project_id: str, servers: list[str]) -> set[str]:
     """Those of the listed servers that exist. Another project's look deleted."""
     if not servers:
         return set()
-    found, complete = cells.servers(context.elevated(), servers)
+    found, complete = cells.servers(context, servers)
     if not complete and len(found) < len(servers):
         raise errors.unavailable("A cell")
     return {

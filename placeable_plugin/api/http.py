@@ -8,12 +8,13 @@ import msgspec
 import webob
 
 from placeable_plugin.api import policy, validation
-from placeable_plugin.api.schemas import old_schemas
+from placeable_plugin.api.schemas.field import Schema
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
+from placeable_plugin.nova_adapter.context import Context
 
 
-def body(request: webob.Request, schema: old_schemas.Schema) -> Any:
+def body(request: webob.Request, schema: Schema) -> Any:
     try:
         return validation.validate(msgspec.json.decode(request.body), schema)
     except (msgspec.DecodeError, UnicodeDecodeError) as exc:
@@ -22,7 +23,7 @@ def body(request: webob.Request, schema: old_schemas.Schema) -> Any:
         raise errors.invalid("The request's body is nested too deeply.") from exc
 
 
-def query(request: webob.Request, schema: old_schemas.Schema) -> dict[str, Any]:
+def query(request: webob.Request, schema: Schema) -> dict[str, Any]:
     return validation.validate(dict(request.GET), schema, "query")
 
 
@@ -48,7 +49,7 @@ class Listing:
     """The query of a list: its filters, whose items it covers, and its page."""
 
     def __init__(
-        self, request: webob.Request, context: Any, schema: old_schemas.Schema
+        self, request: webob.Request, context: Context, schema: Schema
     ) -> None:
         self._request = request
         self.query = query(request, schema)

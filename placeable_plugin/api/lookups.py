@@ -1,16 +1,17 @@
 """Finds the claim that a request names."""
 
-from typing import Any
-
 from placeable_plugin.api import policy
-from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.model.claim import Claim
+from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.uuids import is_uuid
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.nova_adapter.context import Context
 
 
-def claim(context: Any, claim_id: str, rule: str, *, with_holds: bool = False) -> Claim:
+def claim(
+    context: Context, claim_id: str, rule: str, *, with_holds: bool = False
+) -> Claim:
     """A claim that the caller may see, if the policy rule lets them at it."""
     found = []
     if is_uuid(claim_id):
@@ -31,7 +32,7 @@ def claim(context: Any, claim_id: str, rule: str, *, with_holds: bool = False) -
     return found[0]
 
 
-def active_claim(context: Any, project_id: str, name: str) -> Claim:
+def active_claim(context: Context, project_id: str, name: str) -> Claim:
     """A project's active claim, by id or name."""
     found = []
     if is_uuid(name):

@@ -1,5 +1,6 @@
 """The paste filter: serves ``/os-placeable``, and checks the hints of creates."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,43 +9,44 @@ import routes
 import webob
 import webob.dec
 import webob.exc
-from nova import context as nova_context
 from oslo_log import log as logging
-from oslo_middleware import request_id
 from stevedore import named
 
-from placeable_plugin.api.handlers import hint
 from placeable_plugin.api import http, policy
+from placeable_plugin.api.handlers import capability, hint
 from placeable_plugin.api.routes import Extension, Route
-from placeable_plugin.nova_adapter.calls import faults, ledger, scheduler
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import ledger_calls, scheduler_calls
+from placeable_plugin.nova_adapter import context as contexts
+from placeable_plugin.nova_adapter.api import pipeline
+from placeable_plugin.nova_adapter.calls import faults
+from placeable_plugin.nova_adapter.context import Context
 
 LOG = logging.getLogger(__name__)
 
 _PROJECT = "(?:/(?P<project>[0-9a-fA-F-]+))?"
 _OURS = re.compile(_PROJECT + "/os-placeable(?P<path>/.*)?", re.DOTALL)
 _SERVERS = re.compile(_PROJECT + r"/servers(\.json)?/?")
-_LIMITS = (
-    "max_dry_run_members",
-    "max_holds_per_claim",
-    "max_claims_per_project",
-    "max_lifetime",
-    "max_held_percent",
-)
 
 
 def filter_factory(global_conf: Any, **local_conf: Any) -> Callable[[Any], "Placeable"]:
     return Placeable
 
 
+def mount(application: Any) -> None:
+    """Put the filter where api-paste.ini would, in pipelines that are built already."""
+    pipeline.mount(application, Placeable)
+
+
 class Placeable:
     def __init__(self, application: Any) -> None:
         self.application = application
-        self._extensions = _load(CONF.placeable.enabled_extensions)
-        self.routes = [Route("GET", "/", "capabilities", self._capabilities)]
-        self.routes += [route for one in self._extensions for route in one.routes]
+        extensions = _load(CONF.placeable.enabled_extensions)
+        index = functools.partial(
+            capability.index, [one.capability for one in extensions]
+        )
+        self.routes = [Route("GET", "/", "capabilities", index)]
+        self.routes += [route for one in extensions for route in one.routes]
         self._by_path: dict[str, dict[str, Route]] = {}
         for route in self.routes:
             self._by_path.setdefault(route.path, {})[route.method] = route
@@ -58,12 +60,14 @@ class Placeable:
         # Not path_info, which raises on bytes that are not UTF-8.
         path = request.environ.get("PATH_INFO", "")
         ours = _OURS.fullmatch(path)
-        if (context := request.environ.get("nova.context")) is None:
+        if (context := contexts.of_request(request.environ)) is None:
             # Nova's own API must keep working while the operator mends this.
             return http.error(_misplaced(request)) if ours else self.application
         try:
             if ours:
-                return self._serve(request, ours["project"], ours["path"] or "/")
+                return self._serve(
+                    request, context, ours["project"], ours["path"] or "/"
+                )
             if request.method == "POST" and _SERVERS.fullmatch(path):
                 hint.check(request, context)
         except UnicodeDecodeError:
@@ -74,13 +78,18 @@ class Placeable:
             )
         except Exception as exc:
             job = f"answer {request.method} {path[:200]!r}"
-            return http.error(faults.as_error(context, "api", job, exc))
+            error = faults.as_error(context, "api", job, exc)
+            LOG.debug("Answering %d %s: %r", error.code, error.reason, error.message)
+            return http.error(error)
         return self.application
 
     def _serve(
-        self, request: webob.Request, project_id: str | None, path: str
+        self,
+        request: webob.Request,
+        context: Context,
+        project_id: str | None,
+        path: str,
     ) -> webob.Response:
-        context = request.environ["nova.context"]
         if project_id not in (None, context.project_id):
             raise errors.invalid("The project in the URL is not the token's project.")
         variables = self._mapper.match(path.rstrip("/") or "/")
@@ -95,37 +104,15 @@ class Placeable:
             response.allow = list(methods)
             return response
         route = methods[request.method]
+        LOG.debug("Serving %s %s", route.method, route.path)
         policy.require(context, route.rule)
         return route.handler(request, context, **variables)
-
-    def _capabilities(self, request: webob.Request, context: Any) -> webob.Response:
-        capabilities = [one.capability for one in self._extensions]
-        try:
-            if capabilities:
-                # So that no client takes an outage for a cloud without the feature.
-                ledger.call(context, ledger_calls.Ping())
-                silence = CONF.placeable.scheduler_timeout
-                scheduler.call(context, scheduler_calls.Ping(), timeout=silence)
-        except errors.Error as error:
-            # Claims can still be read, renewed and deleted without a scheduler.
-            error.fields["capabilities"] = capabilities
-            raise
-        return http.respond(
-            {
-                "capabilities": capabilities,
-                "limits": {name: CONF.placeable[name] for name in _LIMITS},
-            }
-        )
 
 
 def _misplaced(request: webob.Request) -> errors.Error:
     message = "The placeable filter must come after keystonecontext in api-paste.ini."
     LOG.error(message)
-    context = nova_context.get_admin_context()
-    context.request_id = request.environ.get(
-        request_id.ENV_REQUEST_ID, context.request_id
-    )
-    error = faults.count(context, "api")
+    error = faults.count(contexts.of_nobody(request.environ), "api")
     error.message = message
     return error
 

@@ -7,7 +7,7 @@ from typing import Any
 import jsonschema
 from oslo_utils import strutils, timeutils
 
-from placeable_plugin.api.schemas import old_schemas
+from placeable_plugin.api.schemas.field import MAX_INT, Schema
 from placeable_plugin.core import errors
 from placeable_plugin.core.model import hints
 from placeable_plugin.core.uuids import is_uuid
@@ -58,7 +58,7 @@ for _name, (_check, _) in _FORMATS.items():
     )
 
 
-def validate(value: Any, schema: old_schemas.Schema, what: str = "request") -> Any:
+def validate(value: Any, schema: Schema, what: str = "request") -> Any:
     """Return the value with numbers as numbers and UUIDs in lower case."""
     value = _normalised(value, schema)
     validator = jsonschema.Draft202012Validator(schema, format_checker=_CHECKER)
@@ -86,8 +86,8 @@ def check_shapes(shapes: list[dict[str, Any]], field: str) -> None:
             problem = f"give a flavor, or cpus and memory ({missing[0]} is missing)"
         elif "disk" in shape and "disk_spec" in shape:
             problem = "give either disk or disk_spec, not both"
-        elif disk_of(shape) > old_schemas.MAX_INT:
-            problem = f"disk_spec adds up to more than {old_schemas.MAX_INT}"
+        elif disk_of(shape) > MAX_INT:
+            problem = f"disk_spec adds up to more than {MAX_INT}"
         elif len(servers) > shape.get("count", 1):
             problem = "it lists more servers than its count"
         elif len(set(servers) - adopted) < len(servers):
@@ -119,7 +119,7 @@ def disk_of(shape: dict[str, Any]) -> int:
     )
 
 
-def _normalised(value: Any, schema: old_schemas.Schema) -> Any:
+def _normalised(value: Any, schema: Schema) -> Any:
     if isinstance(value, dict) and "properties" in schema:
         known = schema["properties"]
         return {

@@ -4,8 +4,9 @@ It mounts the filter where api-paste.ini would, for deployments that cannot edit
 """
 
 # Nova must choose between threads and eventlet before anything else is imported.
-from nova.wsgi.osapi_compute import application
+from placeable_plugin.nova_adapter.api.wsgi import application
 
-from placeable_plugin.nova_adapter.api import pipeline
+# isort: split
+from placeable_plugin.api import middleware
 
-pipeline.mount(application)
+middleware.mount(application)

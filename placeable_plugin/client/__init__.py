@@ -3,7 +3,13 @@
 from openstack.connection import Connection
 
 from placeable_plugin.client.capacity import Capacity
-from placeable_plugin.client.exceptions import CapabilityMissing, CapacityError, InternalError, InvalidOption, Refused
+from placeable_plugin.client.exceptions import (
+    CapabilityMissing,
+    CapacityError,
+    InternalError,
+    InvalidOption,
+    Refused,
+)
 from placeable_plugin.client.resources import Claim, DryRun, Event, Hold
 from placeable_plugin.client.shapes import Shape
 

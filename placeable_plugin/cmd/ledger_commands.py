@@ -11,8 +11,9 @@ from stevedore import driver
 from placeable_plugin.core import errors
 from placeable_plugin.core.protocol import ledger_calls
 from placeable_plugin.ledger import audit as auditing
-from placeable_plugin.ledger.db import claims, connections, suspension
 from placeable_plugin.ledger import offline
+from placeable_plugin.ledger.db import connections, suspension
+from placeable_plugin.ledger.handlers import claim as claim_calls
 
 #: As in ``nova-manage placement audit``.
 FOUND_FAULTS = 3
@@ -49,10 +50,10 @@ def db_version(context: Any, args: Any) -> None:
 def claims_end(context: Any, args: Any) -> None:
     ended = 0
     everyones = ledger_calls.ListClaims(limit=500, with_holds=False)
-    while batch := claims.list_claims(context, everyones):
+    while batch := claim_calls.list_claims(context, everyones):
         for claim in batch:
             try:
-                claims.end_claim(context, ledger_calls.EndClaim(claim.id))
+                claim_calls.end_claim(context, ledger_calls.EndClaim(claim.id))
                 ended += 1
             except errors.Error as error:
                 if error.code != 404:  # Its holder was first.

@@ -4,16 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from keystoneauth1 import exceptions as auth_exc
-from nova import config, exception, objects, rpc
-from nova import context as nova_context
-from nova import utils as nova_utils
-from nova.scheduler import filters
 from oslo_upgradecheck.upgradecheck import Code, Result
 
-from placeable_plugin.nova_adapter.calls import placement, scheduler
 from placeable_plugin.conf import CONF
-
-objects.register_all()
+from placeable_plugin.nova_adapter import installation
+from placeable_plugin.nova_adapter.calls import placement
 
 _NOVAS_FILTERS = "nova.scheduler.filters.all_filters"
 _OUR_FILTERS = "placeable_plugin.scheduler.loader.all_filters"
@@ -23,14 +18,14 @@ _PINGS = 24
 _LEDGER_ADVICE = {
     403: "Placement refuses Nova's user. Give the user in [placement] the service "
     "or admin role.",
-    404: "A Placement worker runs without the guard. Have every worker serve "
-    "placeable_plugin.ledger.wsgi, and restart it.",
+    404: "A Placement worker runs without this version of the guard. Have every "
+    "worker serve placeable_plugin.ledger.wsgi, and restart it.",
 }
 
 
 def load(files: list[str]) -> list[tuple[str, Callable[[], Result]]]:
     """:param files: the arguments that name the configuration files"""
-    config.parse_args(["placeable-status", *files], [], init_rpc=False)
+    installation.configure(files)
     return [
         ("Placement hook", _placement_hook),
         ("Scheduler hook", _scheduler_hook),
@@ -40,7 +35,7 @@ def load(files: list[str]) -> list[tuple[str, Callable[[], Result]]]:
 
 def _placement_hook() -> Result:
     try:
-        answers = placement.probe(nova_utils.get_ksa_adapter("placement"), _PINGS)
+        answers = placement.probe(_PINGS, installation.placement_adapter())
     except auth_exc.ClientException as exc:
         return Result(Code.FAILURE, f"Placement cannot be reached: {exc}")
     if not (failed := [answer for answer in answers if answer.status_code != 200]):
@@ -59,8 +54,7 @@ def _placement_hook() -> Result:
 def _scheduler_hook() -> Result:
     """Ask every running scheduler, and read this file if it is a scheduler's."""
     try:
-        rpc.init(CONF)
-        running = scheduler.probe(nova_context.get_admin_context())
+        running = installation.running_schedulers()
     except Exception as exc:
         said = f"The running schedulers could not be asked: {exc}"
         return _failure(_filter_advice()) or Result(Code.WARNING, said)
@@ -86,12 +80,9 @@ def _failure(advice: list[str]) -> Result | None:
 def _filter_advice() -> list[str]:
     options = CONF.filter_scheduler
     try:
-        classes = filters.HostFilterHandler().get_matching_classes(
-            options.available_filters
-        )
-    except (ImportError, exception.ClassNotFound) as exc:
+        available = installation.available_filters()
+    except ImportError as exc:
         return [f"Correct [filter_scheduler] available_filters: {exc}"]
-    available = {one.__name__ for one in classes}
     advice = []
     if lost := sorted(set(options.enabled_filters) - available - {_OUR_FILTER}):
         advice.append(
@@ -144,7 +135,7 @@ def _explain(answer: Any) -> Result:
 
 
 def _capabilities_route() -> tuple[Any, str]:
-    session = nova_utils.get_ksa_adapter("placement").session
+    session = installation.placement_adapter().session
     endpoint = session.auth.get_access(session).service_catalog.url_for(
         service_type="compute",
         interface=CONF.placement.valid_interfaces,

@@ -10,9 +10,9 @@ from sqlalchemy import orm
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.claim import Claim, Hold, booked
 from placeable_plugin.core.model.providers import MISSING
+from placeable_plugin.ledger import private
 from placeable_plugin.ledger.db import claims, suspension, tables, transaction
 from placeable_plugin.ledger.db.room import inventories
-from placeable_plugin.ledger import private
 
 _claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
 

@@ -3,9 +3,9 @@
 import functools
 from typing import Any
 
+from placeable_plugin.ledger import policy, private
 from placeable_plugin.ledger.db import connections, schema
 from placeable_plugin.ledger.guard import allocations, other_writes
-from placeable_plugin.ledger import policy, private
 from placeable_plugin.ledger.handlers import routes
 
 
@@ -17,7 +17,9 @@ class SchemaBehind(Exception):
 def install() -> None:
     """Call before Placement builds its application, so that all run behind its auth."""
     for path, method, rule in private.ALLOCATION_WRITES:
-        private.routes[path][method] = allocations.wrap(private.routes[path][method], rule)
+        private.routes[path][method] = allocations.wrap(
+            private.routes[path][method], rule
+        )
     for path, method in (private.ALLOCATION_DELETE, *private.PROVIDER_WRITES):
         private.routes[path][method] = other_writes.wrap(
             private.routes[path][method],

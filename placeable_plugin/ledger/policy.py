@@ -1,12 +1,13 @@
-"""Who may call the ledger. The rules live in Placement's policy file."""
+"""Who may call the ledger. Placement's policy file overrides these rules."""
+
+from typing import Any
 
 from oslo_policy import policy
 
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.protocol import report_calls, wire
+from placeable_plugin.core.protocol import registry, wire
 
 
-def rule_name(call_type: type[wire.Call]) -> str:
+def rule_name(call_type: type[wire.LedgerCall[Any]]) -> str:
     return f"placeable:ledger:{call_type.call_name}"
 
 
@@ -16,10 +17,8 @@ def list_rules() -> list[policy.RuleDefault]:
             rule_name(call_type),
             "role:admin or role:service",
             "A call that Placeable makes from nova-api or nova-scheduler.",
-            [{"method": "POST", "path": calls.PATH + call_type.call_name}],
+            [{"method": "POST", "path": call_type.path()}],
             scope_types=["project"],
         )
-        for call_type in wire.Call.__subclasses__()
-        if call_type.__module__ == calls.__name__
-        or call_type is report_calls.ReadCensus
+        for call_type in registry.TO_THE_LEDGER
     ]

@@ -1,0 +1,1 @@
+"""All that imports Nova. It hands typed values to the rest of the plugin."""

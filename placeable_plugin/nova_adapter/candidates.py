@@ -7,10 +7,10 @@ from urllib import parse
 
 from nova.scheduler.client import report
 
-from placeable_plugin.nova_adapter import private
 from placeable_plugin.core import errors
-from placeable_plugin.core.walk.query import Candidate, Demand
 from placeable_plugin.core.model.providers import Providers
+from placeable_plugin.core.walk.query import Candidate, PlacementQuery
+from placeable_plugin.nova_adapter import private
 
 ByNode = dict[str, list[Candidate]]
 
@@ -31,7 +31,7 @@ def find(
     context: Any, query: str, providers: Providers, nodes: Collection[str]
 ) -> Mapping[str, list[Candidate]]:
     """Placement's candidates on these nodes, by the quickest way to them."""
-    if (plain := Demand(query).plain_candidates(providers, nodes)) is not None:
+    if (plain := PlacementQuery(query).plain_candidates(providers, nodes)) is not None:
         return plain
     found: ByNode = {}
     # in_tree leaves out sharing providers, and needs an unnumbered group to be in.

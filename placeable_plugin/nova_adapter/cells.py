@@ -12,8 +12,8 @@ from nova.compute import vm_states
 from oslo_db import exception as db_exc
 from oslo_utils import timeutils
 
-from placeable_plugin.nova_adapter import disabled_cells, private
 from placeable_plugin.core import errors
+from placeable_plugin.nova_adapter import disabled_cells, private
 
 _nodes, _services = private.compute_nodes, private.services
 _instances, _tags = private.instances, private.tags
@@ -60,7 +60,7 @@ class Gathered(NamedTuple):
         return self
 
 
-class Server(NamedTuple):
+class StoredServer(NamedTuple):
     id: str
     project_id: str
     host: str | None
@@ -197,7 +197,9 @@ def tagged(
     return select(context, cells, query)
 
 
-def servers(context: Any, uuids: Collection[str]) -> tuple[dict[str, Server], bool]:
+def servers(
+    context: Any, uuids: Collection[str]
+) -> tuple[dict[str, StoredServer], bool]:
     """These servers, deleted or not, and whether every cell answered."""
     query = (
         sa.select(
@@ -214,12 +216,12 @@ def servers(context: Any, uuids: Collection[str]) -> tuple[dict[str, Server], bo
     found = select(context, None, query)
     # A cross-cell resize leaves a deleted copy behind.
     rows = sorted(found.rows(), key=lambda row: not row.deleted)
-    return {row[0]: Server(*row) for row in rows}, found.complete
+    return {row[0]: StoredServer(*row) for row in rows}, found.complete
 
 
 def never_built(
     context: Any, projects: Collection[str], *, start: int, limit: int
-) -> Gathered:
+) -> list[str]:
     """The uuids of these projects' servers that never had a host, newest first."""
     query = (
         sa.select(_instances.c.uuid)
@@ -234,7 +236,7 @@ def never_built(
         .order_by(_instances.c.id.desc())
         .slice(start, start + limit)
     )
-    return select(context, None, query)
+    return [uuid for (uuid,) in select(context, None, query).rows()]
 
 
 def devices(context: Any, cells: Iterable[Any]) -> Gathered:

@@ -53,7 +53,7 @@ def scatter_gather(
 def spare_novas_own_reads(host_manager: Any) -> None:
     """Have all that runs in this scheduler worker read disabled cells in this way.
 
-    Nova's request filters and its quota counts ask every cell.
+    Nova's request filters and its quota counts prepared every cell.
     """
 
     def is_disabled(cell: Any) -> bool:

@@ -1,7 +1,6 @@
 """Every use of Nova's private names. None of them is a stable interface."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Container, Iterable
 from typing import Any, Protocol
 
@@ -65,7 +64,7 @@ def reported_servers(host_manager: Any, host: str) -> dict[str, Any] | None:
     return record["instances"] if record and record.get("updated") else None
 
 
-class Steering(Protocol):
+class Overrides(Protocol):
     """Stands between one request and the parts of Nova's scheduler that it uses."""
 
     #: In place of Nova's Placement client.
@@ -80,32 +79,32 @@ class Steering(Protocol):
     ) -> list[Any]: ...
 
 
-class _Steered(manager.SchedulerManager):
+class _Overridden(manager.SchedulerManager):
     """Nova's manager for one request, so that requests share no state of ours."""
 
-    def __init__(self, real: Any, steering: Steering) -> None:
+    def __init__(self, real: Any, overrides: Overrides) -> None:
         self.__dict__.update(vars(real))
-        self._steering = steering
+        self._overrides = overrides
 
     @property
     def placement_client(self) -> Any:
-        return self._steering.placement
+        return self._overrides.placement
 
     def _get_all_host_states(self, context: Any, spec: Any, found: Any) -> Any:
         stock = super()._get_all_host_states
-        return self._steering.host_states(found, lambda: stock(context, spec, found))
+        return self._overrides.host_states(found, lambda: stock(context, spec, found))
 
     def _get_sorted_hosts(self, spec: Any, hosts: Any, index: int) -> list[Any]:
         stock = super()._get_sorted_hosts
-        return self._steering.sort(hosts, lambda kept: stock(spec, kept, index))
+        return self._overrides.sort(hosts, lambda kept: stock(spec, kept, index))
 
 
 #: Runs Nova's own scheduling of a request with a spec, steered or not.
-Schedule = Callable[[Any, Steering | None], Any]
+Schedule = Callable[[Any, Overrides | None], Any]
 
 
-class Worker(Protocol):
-    """The plugin in one scheduler worker."""
+class Attachment(Protocol):
+    """What is added to one scheduler worker's manager."""
 
     endpoint: Any
 
@@ -114,8 +113,7 @@ class Worker(Protocol):
     ) -> Any: ...
 
 
-@functools.cache
-def attach(start: Callable[[Any], Worker]) -> None:
+def attach(start: Callable[[Any], Attachment]) -> None:
     """Patch the manager's class. Its instances, and the fork, come later."""
     pre_start_hook = _Manager.pre_start_hook
 
@@ -127,8 +125,8 @@ def attach(start: Callable[[Any], Worker]) -> None:
 
     @messaging.expected_exceptions(exception.NoValidHost)
     def select_destinations(self: Any, context: Any, **request: Any) -> Any:
-        def schedule(spec: Any, steering: Steering | None) -> Any:
-            runner = _Steered(self, steering) if steering else self
+        def schedule(spec: Any, overrides: Overrides | None) -> Any:
+            runner = _Overridden(self, overrides) if overrides else self
             try:
                 return _select_destinations(
                     runner, context, **request | {"spec_obj": spec}

@@ -9,12 +9,12 @@ from nova.limit import utils as limit_utils
 from openstack import exceptions as sdk_exc
 from oslo_limit import exception as limit_exc
 
-from placeable_plugin.nova_adapter import private
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
+from placeable_plugin.core.admission.quota import Allowance, Quota, group_key
 from placeable_plugin.core.model.claim import digest
-from placeable_plugin.core.admission.quota import Limit, Quota, group_key
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.nova_adapter import private
 
 _LEGACY = ("instances", "cores", "ram")
 _LEGACY_OPTIONS = ("driver", "count_usage_from_placement", *_LEGACY)
@@ -93,7 +93,7 @@ def _of_groups(context: Any, uuids: Iterable[str]) -> Quota:
         limit = _limits(context, group.project_id)[name]["limit"]
         if limit >= 0:
             count = objects.Quotas.count_as_dict(context, name, group, context.user_id)
-            found[group_key(uuid)] = Limit(limit, count["user"][name])
+            found[group_key(uuid)] = Allowance(limit, count["user"][name])
     return found
 
 
@@ -131,7 +131,7 @@ def _legacy(context: Any, project_id: str, user_id: str | None) -> Quota:
         context, "instances", project_id, user_id=user_id if "user" in scopes else None
     )
     figures = [
-        (name, Limit(limit, counts[scope][name])) for scope, name, limit in limited
+        (name, Allowance(limit, counts[scope][name])) for scope, name, limit in limited
     ]
     # Of a project's and a user's, the one with less left comes last and wins.
     return dict(
@@ -158,7 +158,7 @@ def _unified(context: Any, project_id: str, classes: Iterable[str]) -> Quota:
         )
 
     return {
-        ours: Limit(usage[name].limit, usage[name].usage)
+        ours: Allowance(usage[name].limit, usage[name].usage)
         for name, ours in names.items()
         if enforced(name)
     }

@@ -10,11 +10,11 @@ from nova.pci import request as pci_request
 from nova.scheduler import utils as scheduler_utils
 from nova.virt import hardware
 
-from placeable_plugin.nova_adapter import stand_ins
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.hints import Hints
 from placeable_plugin.core.model.resources import Size
 from placeable_plugin.core.model.shape import Devices, Flavor, Image, Shape
+from placeable_plugin.nova_adapter import stand_ins
 
 
 def flavor_of(flavor: Any) -> Flavor:

@@ -14,7 +14,13 @@ import sqlalchemy as sa
 from placeable_plugin.sandbox import accounts, ini, templates
 from placeable_plugin.sandbox.clients import Caller
 from placeable_plugin.sandbox.computes import Computes
-from placeable_plugin.sandbox.processes import Processes, Program, Progress, python, python_service
+from placeable_plugin.sandbox.processes import (
+    Processes,
+    Program,
+    Progress,
+    python,
+    python_service,
+)
 from placeable_plugin.sandbox.site import ENDPOINTS, Site
 
 SUPPORT_DATABASES = ("keystone", "glance")

@@ -10,7 +10,15 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from placeable_plugin.sandbox import accounts, config, directory, ini, overrides, ports, templates
+from placeable_plugin.sandbox import (
+    accounts,
+    config,
+    directory,
+    ini,
+    overrides,
+    ports,
+    templates,
+)
 from placeable_plugin.sandbox import nodes as node_list
 from placeable_plugin.sandbox.backends import BACKENDS
 from placeable_plugin.sandbox.clients import Caller

@@ -6,7 +6,12 @@ import shutil
 from placeable_plugin.sandbox import overrides, templates
 from placeable_plugin.sandbox.backend import Backend, sqlite_url
 from placeable_plugin.sandbox.errors import SandboxError
-from placeable_plugin.sandbox.processes import Processes, Program, Progress, python_service
+from placeable_plugin.sandbox.processes import (
+    Processes,
+    Program,
+    Progress,
+    python_service,
+)
 from placeable_plugin.sandbox.site import UNREACHABLE_SUFFIX, cell_database
 
 

@@ -3,7 +3,12 @@
 from placeable_plugin.sandbox import installed, templates
 from placeable_plugin.sandbox.backend import Backend
 from placeable_plugin.sandbox.mariadb import MariaDB
-from placeable_plugin.sandbox.processes import Processes, Program, Progress, python_service
+from placeable_plugin.sandbox.processes import (
+    Processes,
+    Program,
+    Progress,
+    python_service,
+)
 from placeable_plugin.sandbox.rabbitmq import RabbitMQ
 from placeable_plugin.sandbox.site import Site, cell_database, numbered
 

@@ -1,99 +1,105 @@
-"""Finds nodes for the holds that a claim needs, and has the ledger book them."""
+"""Finds nodes for the holds that a claim lacks, and has the ledger book them."""
 
 import collections
 import dataclasses
-from typing import Any
 
-from placeable_plugin.nova_adapter.calls import ledger
-from placeable_plugin.core.walk import empty_cloud, placing
+from oslo_log import log as logging
+
 from placeable_plugin.core import errors
-from placeable_plugin.core.model import messages, refusal
-from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.model import messages, shape
 from placeable_plugin.core.model.claim import booked
-from placeable_plugin.core.protocol.ledger_calls import Need, Placed, Written
+from placeable_plugin.core.model.refusal import Refusal
+from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.protocol.ledger_calls import MissingHolds, Placed, Written
+from placeable_plugin.core.walk import empty_cloud, placing
 from placeable_plugin.core.walk.walk import Walk
-from placeable_plugin.nova_adapter.walk import preparation
-from placeable_plugin.scheduler import health
-from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.scheduler.walks import Walks
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.scheduler import health, walks
+from placeable_plugin.scheduler.cloud import Cloud, Snapshot
+
+LOG = logging.getLogger(__name__)
 
 #: How often a booking walks before it gives up on winning the race for room.
-_ATTEMPTS = 12
+_ROUNDS = 12
 
 
-def book(cloud: Cloud, context: Any, call: calls.Book) -> Written:
+def book(cloud: Cloud, context: Context, call: calls.Book) -> Written:
+    """Walk, send the whole assignment to the ledger, and walk again if a rival won."""
     write, written = call.write, call.written
-    for attempt in range(_ATTEMPTS):
-        if not (need := written.need):
+    for round_ in range(_ROUNDS):
+        if not (missing := written.missing):
             return written
+        cells = [one.cell for one in missing.shapes]
+        snapshot = cloud.snapshot(context, [write.project_id], cells=cells)
         # Rivals weigh hosts alike, so a loser moves further down the list each time.
-        found = _place(cloud, context, write.project_id, need, scatter=1 + 2 * attempt)
-        if isinstance(found, refusal.Refusal):
+        found = _Assignment(snapshot, missing).find(scatter=1 + 2 * round_)
+        if isinstance(found, Refusal):
+            LOG.debug("Claim %s does not fit: %s", write.id, found)
             # The room may have gone to this very request, sent twice.
             written = ledger.call(context, write)
-            if written.need == need:
-                raise messages.error(
-                    found, messages.sentence(found, need.shapes[found.entry])
-                )
+            if written.missing == missing:
+                raise messages.about_shape(found, missing.shapes)
             continue
+        hosts = collections.Counter(
+            snapshot.hosts.nodes[one.node].host for one in found
+        )
+        LOG.debug("Booking holds of claim %s on %s", write.id, dict(hosts))
         try:
             written = ledger.call(context, dataclasses.replace(write, placed=found))
         except errors.Error as error:
-            if not error.fields.pop("lost_race", False) or attempt == _ATTEMPTS - 1:
+            if not error.fields.pop("lost_race", False) or round_ == _ROUNDS - 1:
                 raise
-    if written.need:
+    if written.missing:
         raise errors.claim_busy()
     return written
 
 
-def _place(
-    cloud: Cloud, context: Any, project_id: str, need: Need, *, scatter: int
-) -> list[Placed] | refusal.Refusal:
-    entries = [entry for entry, count in enumerate(need.wanted) if count]
-    snapshot = cloud.snapshot(
-        context, [project_id], cells=[need.shapes[entry].cell for entry in entries]
-    )
-    by_entry = dict(
-        zip(
-            entries,
-            preparation.for_shapes(snapshot, (need.shapes[e] for e in entries)),
-            strict=True,
-        )
-    )
-    walks = Walks(snapshot, by_entry.values())
-    dropped = set(need.dropped)
+class _Assignment:
+    """The search for nodes for one claim's missing holds, on one snapshot."""
 
-    def start() -> Walk:
-        walk = walks.for_booking(leaving=dropped)
-        for item in booked(snapshot.claims):
-            if item.hold.id in dropped and not item.hold.displaced:
-                walk.release(item.hold)
-        for settled in need.settled:
+    def __init__(self, snapshot: Snapshot, missing: MissingHolds) -> None:
+        self._snapshot, self._missing = snapshot, missing
+        entries = [entry for entry, count in enumerate(missing.wanted) if count]
+        prepared = walks.prepare(snapshot, (missing.shapes[entry] for entry in entries))
+        self._by_entry = dict(zip(entries, prepared, strict=True))
+        self._walks = walks.Walks(snapshot, prepared)
+
+    def find(self, *, scatter: int) -> list[Placed] | Refusal:
+        members = shape.members(self._missing.shapes, self._missing.wanted)
+        outcome = placing.greedy(
+            self._start(), self._by_entry, members, scatter=scatter
+        )
+        spots = outcome.spots
+        if outcome.refusal:
+            found = placing.exact(self._start, self._by_entry, members)
+            if not isinstance(found, dict):
+                health.rule_out_outage(self._snapshot)
+                return self._corrected(outcome.refusal)
+            spots = found
+        return [
+            Placed(entry, spots[number].node, spots[number].candidate.amounts)
+            for entry, number, _ in sorted(members, key=lambda member: member.number)
+        ]
+
+    def _start(self) -> Walk:
+        """A walk on the claim as the write will leave it, but for the missing holds."""
+        dropped = set(self._missing.dropped)
+        walk = self._walks.for_booking(leaving=dropped)
+        for hold, _ in booked(self._snapshot.claims):
+            if hold.id in dropped and not hold.displaced:
+                walk.release(hold)
+        for settled in self._missing.settled:
             walk.room.book(settled.amounts)
-            if settled.entry in by_entry:
-                walk.keep_apart(by_entry[settled.entry].spread_key, settled.node)
+            if settled.entry in self._by_entry:
+                walk.chooser.keep_apart(self._by_entry[settled.entry], settled.node)
         return walk
 
-    members = placing.members(need.shapes, need.wanted)
-    outcome = placing.greedy(start(), by_entry, members, scatter=scatter)
-    spots = outcome.spots
-    if outcome.refusal:
-        found = placing.exact(start, by_entry, members)
-        if not isinstance(found, dict):
-            health.rule_out_outage(snapshot)
-            kinds = [(by_entry[entry], need.wanted[entry]) for entry in entries]
-            index = {entry: number for number, entry in enumerate(entries)}
-            kept = collections.defaultdict(list)
-            for one in need.settled:
-                if one.entry in index:
-                    kept[index[one.entry]].append(one.node)
-            return empty_cloud.correct(outcome.refusal, start(), kinds, kept)
-        spots = found
-    return [
-        Placed(
-            member.entry,
-            spots[member.number].node,
-            spots[member.number].candidate.amounts,
-        )
-        for member in sorted(members, key=lambda member: member.number)
-    ]
+    def _corrected(self, refusal: Refusal) -> Refusal:
+        index = {entry: number for number, entry in enumerate(self._by_entry)}
+        kept = collections.defaultdict(list)
+        for settled in self._missing.settled:
+            if settled.entry in index:
+                kept[index[settled.entry]].append(settled.node)
+        kinds = [(one, self._missing.wanted[e]) for e, one in self._by_entry.items()]
+        return empty_cloud.correct(refusal, self._start(), kinds, kept)

@@ -1,131 +1,145 @@
 """Answers whether a set would fit. Nothing here writes."""
 
-import collections
 import dataclasses
-from typing import Any
 
-from placeable_plugin.nova_adapter.calls import ledger
-from placeable_plugin.core.walk import best_fit, empty_cloud, placing
-from placeable_plugin.core.protocol import ledger_calls
+from oslo_log import log as logging
+
 from placeable_plugin.core.admission import quota
-from placeable_plugin.core.model import resources
-from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.admission.projection import Projection
+from placeable_plugin.core.model import shape
 from placeable_plugin.core.model.claim import booked
 from placeable_plugin.core.model.refusal import Refusal, Stage
+from placeable_plugin.core.protocol import ledger_calls
+from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.walk import best_fit, empty_cloud, placing
 from placeable_plugin.core.walk.walk import Walk
-from placeable_plugin.nova_adapter.walk import preparation
-from placeable_plugin.scheduler import health
-from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
-from placeable_plugin.scheduler.walks import Walks
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.scheduler import health, walks
+from placeable_plugin.scheduler.cloud import Cloud, Snapshot
+
+LOG = logging.getLogger(__name__)
 
 
-def dry_run(cloud: Cloud, context: Any, call: calls.DryRun) -> calls.Answer:
-    members = placing.members(call.shapes)
-    if over := quota.refusal(call.quota, members):
+def dry_run(cloud: Cloud, context: Context, call: calls.DryRun) -> calls.Answer:
+    """Check quota and walk as creates would. If that fails, say what a booking gets."""
+    if over := quota.refusal(call.quota, shape.members(call.shapes)):
         return calls.Answer(0, 0, over)
-
     snapshot = cloud.snapshot(
         context,
-        {shape.project_id for shape in call.shapes},
-        cells=[shape.cell for shape in call.shapes],
-        with_floors=not call.drain,  # No floor refuses a move.
+        {one.project_id for one in call.shapes},
+        cells=[one.cell for one in call.shapes],
+        with_floors=call.ceilings is not None,  # No floor refuses a drain's moves.
     )
-    for_new_room = preparation.for_shapes(snapshot, call.shapes)
-    as_creates = [ask.with_holds(snapshot, call.choice) for ask in for_new_room]
-    walks = Walks(snapshot, for_new_room)
-
-    def for_booking() -> Walk:
-        return _relocating(walks, snapshot, as_creates, call.holds)
-
-    start = for_booking if call.drain else walks.for_creates
-    outcome = placing.greedy(start(), as_creates, members, detail=call.detail)
-    answer = calls.Answer(
-        placed=len(outcome.spots),
-        held=sum(spot.hold is not None for spot in outcome.spots.values()),
-        hosts={
-            number: [snapshot.nodes[node].host for node in nodes]
-            for number, nodes in outcome.best.items()
-        },
+    question = _Question(snapshot, call)
+    answer = question.as_creates()
+    LOG.debug(
+        "The dry run placed %d members: %s", answer.placed, answer.refusal or "all"
     )
-    if not outcome.refusal:
+    if not answer.refusal:
         return answer
-
     health.rule_out_outage(snapshot)
-    kinds = [(ask, ask.shape.count) for ask in as_creates]
-    refusal = empty_cloud.correct(outcome.refusal, start(), kinds)
-    again = for_new_room, members, for_new_room[refusal.entry]
-    holdable: bool | None = not refusal.too_large and _may_hold(snapshot, call, members)
-    if holdable and not placing.fits(for_booking(), *again):
-        found = placing.exact(for_booking, for_new_room, members)
-        holdable = None if found is None else bool(found)
-    blocked = (
-        not (call.choice.named or refusal.too_large)
-        and refusal.stage is not Stage.capacity_guard
-        and any(p.available or p.consumed for p in snapshot.providers.by_uuid.values())
-        and placing.fits(walks.for_creates(ignore_holds=True), *again)
-    )
+    refusal = question.corrected(answer.refusal)
     return dataclasses.replace(
-        answer, refusal=refusal, holdable=holdable, blocked_by_holds=blocked
+        answer,
+        refusal=refusal,
+        holdable=question.is_holdable(refusal),
+        blocked_by_holds=question.is_blocked_by_holds(refusal),
     )
 
 
-def check_create(cloud: Cloud, context: Any, call: calls.CheckCreate) -> Refusal | None:
-    shape = call.shape
-    claims = ledger.call(context, ledger_calls.ListClaims(shape.project_id))
+def check_create(
+    cloud: Cloud, context: Context, call: calls.CheckCreate
+) -> Refusal | None:
+    """Whether the holds that a create names would take it now."""
+    project_id = call.shape.project_id
+    claims = ledger.call(context, ledger_calls.ListClaims(project_id))
     nodes = {item.hold.node for item in best_fit.chosen(claims, call.choice)}
-    snapshot = cloud.snapshot(context, [shape.project_id], only=nodes)
-    ask = preparation.for_shapes(snapshot, [shape])[0].with_holds(snapshot, call.choice)
-    walk = Walks(snapshot, [ask]).for_creates()
-    refusal = placing.greedy(walk, [ask], placing.members([shape])).refusal
-    if refusal and not nodes <= snapshot.nodes.keys():
-        snapshot.require_complete()
+    snapshot = cloud.snapshot(context, [project_id], only=nodes)
+    (prepared,) = walks.prepare(snapshot, [call.shape])
+    prepared = walks.with_holds(snapshot, prepared, call.choice)
+    walk = walks.Walks(snapshot, [prepared]).for_creates()
+    refusal = placing.greedy(walk, [prepared], shape.members([call.shape])).refusal
+    if refusal and not nodes <= snapshot.hosts.nodes.keys():
+        snapshot.hosts.require_complete()
     if refusal and refusal.stage is Stage.is_hypervisor:
         health.require_heard(cloud.snapshot(context, ahead="nodes"))
     return refusal
 
 
-def _relocating(
-    walks: Walks,
-    snapshot: Snapshot,
-    by_entry: list[preparation.Ask],
-    holds: dict[int, list[str]],
-) -> Walk:
-    """Start a booking's walk, in which some entries stand for holds that must move."""
-    leaving = {id_: entry for entry, ids in holds.items() for id_ in ids}
-    walk = walks.for_booking(leaving)
-    everyone = list(booked(snapshot.claims)) if leaving else []
-    entries = {
-        (claim.id, hold.entry): leaving[hold.id]
-        for hold, claim in everyone
-        if hold.id in leaving
-    }
-    for hold, claim in everyone:
-        entry = entries.get((claim.id, hold.entry))
-        if entry is not None and not (hold.displaced or hold.id in leaving):
-            walk.keep_apart(by_entry[entry].spread_key, hold.node)
-    return walk
+class _Question:
+    """The walks that one dry run may need, all on one snapshot."""
 
+    def __init__(self, snapshot: Snapshot, call: calls.DryRun) -> None:
+        self._snapshot, self._call = snapshot, call
+        self._members = shape.members(call.shapes)
+        self._for_new_room = walks.prepare(snapshot, call.shapes)
+        self._with_holds = [
+            walks.with_holds(snapshot, one, call.choice) for one in self._for_new_room
+        ]
+        self._walks = walks.Walks(snapshot, self._for_new_room)
 
-def _may_hold(
-    snapshot: Snapshot, call: calls.DryRun, members: list[placing.Member]
-) -> bool:
-    """Whether the ledger's ceilings would let the project book the set."""
-    if call.max_held_percent is None:
-        return True
-    has = list(booked(claim for claim in snapshot.claims if not claim.drain_host))
-    if quota.refusal(call.quota, members, quota.of_holds(has)):
-        return False
-    wanted = resources.total(*({"": member.shape.size} for member in members))
-    if snapshot.floors.bars(call.project_id, resources.dimensions(wanted)):
-        return False
-    held = resources.total(*(item.hold.held for item in has))
-    capacity: collections.Counter[str] = collections.Counter()
-    for provider in snapshot.providers.by_uuid.values():
-        for name, inventory in provider.inventories.items():
-            capacity[name] += inventory.full_capacity
-    return not quota.over_held_limit(
-        {name: amount + held[name] for name, amount in wanted.items()},
-        capacity,
-        call.max_held_percent,
-    )
+    def as_creates(self) -> calls.Answer:
+        outcome = placing.greedy(
+            self._start(), self._with_holds, self._members, detail=self._call.detail
+        )
+        nodes = self._snapshot.hosts.nodes
+        return calls.Answer(
+            placed=len(outcome.spots),
+            held=sum(spot.hold is not None for spot in outcome.spots.values()),
+            refusal=outcome.refusal,
+            hosts={
+                n: [nodes[one].host for one in best] for n, best in outcome.best.items()
+            },
+        )
+
+    def corrected(self, refusal: Refusal) -> Refusal:
+        kinds = [(one, one.shape.count) for one in self._with_holds]
+        return empty_cloud.correct(refusal, self._start(), kinds)
+
+    def is_holdable(self, refusal: Refusal) -> bool | None:
+        """Whether the set could be booked, or None if the search cannot tell."""
+        if refusal.too_large or not self._is_admitted():
+            return False
+        if self._fits_in_new_room(self._start_booking(), refusal):
+            return True
+        found = placing.exact(self._start_booking, self._for_new_room, self._members)
+        return None if found is None else bool(found)
+
+    def is_blocked_by_holds(self, refusal: Refusal) -> bool:
+        providers = self._snapshot.providers.by_uuid.values()
+        return (
+            not (self._call.choice.named or refusal.too_large)
+            and refusal.stage is not Stage.capacity_guard
+            and any(provider.available or provider.consumed for provider in providers)
+            and self._fits_in_new_room(
+                self._walks.for_creates(ignore_holds=True), refusal
+            )
+        )
+
+    def _is_admitted(self) -> bool:
+        call, snapshot = self._call, self._snapshot
+        if call.ceilings is None:
+            return True
+        project = Projection(
+            call.project_id, snapshot.claims, snapshot.providers, snapshot.floors
+        )
+        return not project.refuse(call.shapes, call.ceilings, call.quota)
+
+    def _fits_in_new_room(self, walk: Walk, refusal: Refusal) -> bool:
+        prepared = self._for_new_room
+        return placing.fits(walk, prepared, self._members, prepared[refusal.entry])
+
+    def _start(self) -> Walk:
+        is_drain = self._call.ceilings is None
+        return self._start_booking() if is_drain else self._walks.for_creates()
+
+    def _start_booking(self) -> Walk:
+        """In a drain, some entries stand for holds that upkeep will have to move."""
+        leaving = {id_: entry for entry, ids in self._call.holds.items() for id_ in ids}
+        stand_for = {
+            (claim.id, hold.entry): self._for_new_room[leaving[hold.id]]
+            for hold, claim in booked(self._snapshot.claims)
+            if hold.id in leaving
+        }
+        return self._walks.for_booking(leaving, stand_for)

@@ -1,24 +1,12 @@
 """The filter to name in ``[filter_scheduler] enabled_filters``."""
 
-from typing import Any
-
-from nova.scheduler import filters
-
-from placeable_plugin.nova_adapter import private
-from placeable_plugin.scheduler.steering import guide
-from placeable_plugin.scheduler import worker
+from placeable_plugin.nova_adapter.scheduling import hook
+from placeable_plugin.scheduler.worker import Worker
 
 
-class PlaceableFilter(filters.BaseHostFilter):
-    """Drops hosts for held room and hard affinity.
-
-    Nova shares one filter between requests, so each request's steering judges
-    its own hosts and leaves the verdict on them.
-    """
+class PlaceableFilter(hook.SteeredFilter):
+    """Drops hosts for held room and hard affinity. Enabling it starts the plugin."""
 
     def __init__(self) -> None:
         super().__init__()
-        private.attach(worker.Worker)
-
-    def host_passes(self, host_state: Any, spec_obj: Any) -> bool:
-        return not guide.is_dropped(host_state)
+        hook.attach(Worker)

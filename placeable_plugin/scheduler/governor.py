@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from placeable_plugin.core import errors
+from placeable_plugin.core.protocol.report_calls import GovernorReport
 
 LOG = logging.getLogger(__name__)
 
@@ -26,20 +27,10 @@ STAGGER = 0.25
 
 
 @dataclass(frozen=True)
-class Limits:
+class GovernorLimits:
     slots: int
     waiters: int
     wait: float
-
-
-@dataclass(frozen=True)
-class Readout:
-    slots: int
-    running: int
-    waiting: int
-    #: Since this worker started.
-    refused: int
-    starved: list[str]
 
 
 @dataclass(eq=False)
@@ -55,7 +46,7 @@ class _Ticket:
 
 
 class Governor:
-    def __init__(self, limits: Callable[[], Limits]) -> None:
+    def __init__(self, limits: Callable[[], GovernorLimits]) -> None:
         """:param limits: read at each decision, so that a reload takes effect"""
         self._limits = limits
         self._changed = threading.Condition()
@@ -119,9 +110,9 @@ class Governor:
         time.sleep(_REPLY if over else 0)
         ticket.paused += time.monotonic() - start
 
-    def readout(self) -> Readout:
+    def readout(self) -> GovernorReport:
         with self._changed:
-            return Readout(
+            return GovernorReport(
                 self._limits().slots,
                 len(self._running),
                 len(self._waiting),

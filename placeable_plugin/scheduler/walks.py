@@ -1,49 +1,85 @@
 """Starts walks on a snapshot."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping
 
-from placeable_plugin.core.walk import walk
-from placeable_plugin.core.model.affinity import Neighbours
-from placeable_plugin.core.model.claim import booked
 from placeable_plugin.core.admission.floors import NO_FLOORS, Floors
+from placeable_plugin.core.model.claim import booked
+from placeable_plugin.core.model.hints import Choice
 from placeable_plugin.core.model.room import Room
-from placeable_plugin.nova_adapter.walk.preparation import Ask
-from placeable_plugin.nova_adapter.walk.walk_hosts import Hosts
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
+from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.walk import best_fit
+from placeable_plugin.core.walk.chooser import Chooser
+from placeable_plugin.core.walk.prepared import PreparedShape
+from placeable_plugin.core.walk.walk import Walk
+from placeable_plugin.nova_adapter.walk.preparation import Preparer
+from placeable_plugin.nova_adapter.walk.walk_hosts import WalkHosts
+from placeable_plugin.scheduler.cloud import Snapshot
+
+#: A claim's id, and the index of one of its shapes.
+ClaimEntry = tuple[str, int]
+
+
+def prepare(snapshot: Snapshot, shapes: Iterable[Shape]) -> list[PreparedShape]:
+    return list(map(Preparer(snapshot.hosts).of, shapes))
+
+
+def with_holds(
+    snapshot: Snapshot, prepared: PreparedShape, choice: Choice
+) -> PreparedShape:
+    """The same shape, for members that take holds as creates would."""
+    shape = prepared.shape
+    claims = (c for c in snapshot.claims if c.project_id == shape.project_id)
+    offers = best_fit.offers(claims, shape, choice, apart=prepared.apart)
+    return dataclasses.replace(prepared, offers=offers, holds_only=choice.named)
 
 
 class Walks:
-    """Each walk for these asks starts from the snapshot as it was read."""
+    """Each walk for these shapes starts from the snapshot as it was read."""
 
     def __init__(
-        self, snapshot: Snapshot, asks: Iterable[Ask], moving: Iterable[str] = ()
+        self,
+        snapshot: Snapshot,
+        prepared: Iterable[PreparedShape],
+        moving: Iterable[str] = (),
     ) -> None:
         """:param moving: servers that must not count as their own neighbours"""
-        self._snapshot = snapshot
-        self._asks = list(asks)
-        shapes = [ask.shape for ask in self._asks]
-        self._tagged = snapshot.tagged(
+        self._snapshot, self._prepared = snapshot, list(prepared)
+        shapes = [one.shape for one in self._prepared]
+        self._neighbours = snapshot.hosts.tagged(
             {shape.project_id for shape in shapes if shape.affinity.named},
             but=[*moving, *(shape.drains for shape in shapes if shape.drains)],
         )
 
-    def for_creates(self, *, ignore_holds: bool = False) -> walk.Walk:
+    def for_creates(self, *, ignore_holds: bool = False) -> Walk:
         room = Room(self._snapshot.providers, ignore_holds=ignore_holds)
         floors = NO_FLOORS if ignore_holds else self._snapshot.floors
         return self._start(room, booking=False, floors=floors)
 
-    def for_booking(self, leaving: Iterable[str] = ()) -> walk.Walk:
-        """:param leaving: holds that are not to be counted as future servers"""
-        started = self._start(Room(self._snapshot.providers), booking=True)
-        gone = set(leaving)
-        for item in booked(self._snapshot.claims, "available"):
-            if item.hold.id not in gone:
-                started.expect(item.shape, item.hold.node)
-        return started
+    def for_booking(
+        self,
+        leaving: Collection[str] = (),
+        stand_for: Mapping[ClaimEntry, PreparedShape] | None = None,
+    ) -> Walk:
+        """Start a walk in which each available hold counts as a future server.
 
-    def _start(
-        self, room: Room, *, booking: bool, floors: Floors = NO_FLOORS
-    ) -> walk.Walk:
-        hosts = Hosts(self._snapshot, self._asks, room, building=not booking)
-        neighbours = Neighbours(self._tagged)
-        return walk.Walk(room, hosts, neighbours, booking=booking, floors=floors)
+        :param leaving: the ids of holds that do not, for they are moving or going
+        :param stand_for: shapes to spread from the holds that an entry has already
+        """
+        walk = self._start(Room(self._snapshot.providers), booking=True)
+        for item in booked(self._snapshot.claims):
+            hold = item.hold
+            if hold.displaced or hold.id in leaving:
+                continue
+            if hold.state == "available":
+                walk.expect(item.shape, hold.node)
+            if stand_for and (sibling := stand_for.get((item.claim.id, hold.entry))):
+                walk.chooser.keep_apart(sibling, hold.node)
+        return walk
+
+    def _start(self, room: Room, *, booking: bool, floors: Floors = NO_FLOORS) -> Walk:
+        chooser = Chooser(room, self._neighbours.copy(), booking=booking, floors=floors)
+        hosts = WalkHosts(
+            self._snapshot.hosts, self._prepared, room, building=not booking
+        )
+        return Walk(chooser, hosts)

@@ -41,8 +41,8 @@ def answer(body):
         return choices(self, ask)
 
     with (
-        mock.patch.object(query.Demand, "plain_candidates", return_value=None),
-        mock.patch.object(walk_hosts.Hosts, "exhaustive", always, create=True),
+        mock.patch.object(query.PlacementQuery, "plain_candidates", return_value=None),
+        mock.patch.object(walk_hosts.WalkHosts, "exhaustive", always, create=True),
         mock.patch.object(walk.Walk, "choices", afresh),
     ):
         return _ask(_cloud(), body)
@@ -54,10 +54,10 @@ def kept_around(body):
     from oslo_serialization import jsonutils
 
     cloud = _cloud()
-    manager = cloud.host_manager
+    manager = cloud.hosts.host_manager
 
     def kept():
-        states = cloud.snapshot(context.get_admin_context()).states.values()
+        states = cloud.snapshot(context.get_admin_context()).hosts.states.values()
         return jsonutils.to_primitive(
             {
                 "states": [(id(state), _contents(state)) for state in states],
@@ -81,9 +81,9 @@ def host_states():
     from nova import context
 
     cloud, admin = _warm_cloud(), context.get_admin_context()
-    manager = cloud.host_manager
+    manager = cloud.hosts.host_manager
     manager._init_aggregates()
-    snapshot = cloud.snapshot(admin)
+    snapshot = cloud.snapshot(admin).hosts
     kept = [snapshot.copy_of(n, collections.defaultdict(dict)) for n in snapshot.states]
     for state in kept:
         snapshot.complete_state(state)
@@ -124,9 +124,10 @@ def _configure(path):
 def _cloud():
     from nova.scheduler import host_manager
 
+    from placeable_plugin.nova_adapter.hosts.host_cache import HostCache
     from placeable_plugin.scheduler.cloud import Cloud
 
-    return Cloud(host_manager.HostManager())
+    return Cloud(HostCache(host_manager.HostManager()))
 
 
 _warm_cloud = functools.cache(_cloud)
@@ -144,4 +145,4 @@ def _ask(cloud, body):
     with mock.patch.object(
         api.scheduler, "call", lambda *args: dry_run.dry_run(cloud, *args)
     ):
-        return api.dry_run(request, admin).json
+        return api.create(request, admin).json

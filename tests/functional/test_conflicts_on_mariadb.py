@@ -7,6 +7,7 @@ import msgspec
 import sqlalchemy as sa
 
 from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
 from placeable_plugin.ledger.db import connections
 from tests.functional import test_ledger_on_mariadb as mariadb
 
@@ -38,14 +39,16 @@ class TestConflicts(mariadb.MariaDBTestCase):
         return answer
 
     def call(self, call):
-        path = calls.PATH + call.call_name
+        path = call.path()
         return self.placement.post(path, msgspec.json.encode(call))
 
     def test_a_hold_does_not_move_once_its_claim_has_ended(self):
         other = self.add_provider("other", VCPU=4)
         claim = self.hold(self.node, 1).ok()["result"]["claim"]
         to = calls.Placed(0, other, {other: {"VCPU": 1}})
-        tend = calls.Tend([calls.Move(claim["holds"][0]["id"], self.node, "x", to)])
+        tend = upkeep_calls.RelocateHolds(
+            [upkeep_calls.Relocation(claim["holds"][0]["id"], self.node, "x", to)]
+        )
         with self.rival("SELECT * FROM placeable_events FOR UPDATE"):
             ending = self.blocked_at(
                 "INSERT INTO placeable_events", self.call, calls.EndClaim(claim["id"])

@@ -9,8 +9,10 @@ import uuid
 import msgspec
 import sqlalchemy as sa
 
-from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.admission.check import Ceilings
 from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol.allocation_key import KEY
 from tests.campaigns.load.timing import at_once
 from tests.functional import plugin
 from tests.functional.plugin import ROOT, shape
@@ -44,21 +46,21 @@ class MariaDBTestCase(plugin.PluginTestCase):
             **fields,
         }
         if holds:
-            body[calls.KEY] = {"holds": holds, "required": True}
+            body[KEY] = {"holds": holds, "required": True}
         return self.service.placement.put(f"/allocations/{consumer or new_id()}", body)
 
     def hold(self, provider, cpus, project="holder"):
         """Book straight into the ledger, as a scheduler does after its walk."""
         id_, size = new_id(), {"VCPU": cpus}
         call = calls.WriteClaim(
-            *(id_, project, calls.Ceilings(1000, 1000, 100)),
+            *(id_, project, Ceilings(1000, 1000, 100)),
             fingerprint=id_,
             name=id_,
             expires_in=3600,
             shapes=[Shape(Flavor(None, "", cpus, 1, 0), size, project)],
             placed=[calls.Placed(0, provider, {provider: size})],
         )
-        path = calls.PATH + call.call_name
+        path = call.path()
         return self.service.placement.post(path, msgspec.json.encode(call))
 
     def assert_held(self, answer):
@@ -186,7 +188,7 @@ class TestGuardOnMariaDB(MariaDBTestCase):
         self.assertEqual({"node": {"VCPU": 1}}, self.allocations(server))
 
     def test_only_a_service_may_call_the_ledger(self):
-        path = calls.PATH + calls.ListClaims.call_name
+        path = calls.ListClaims.path()
         callers = (self.anonymous, self.tenant_a, self.admin, self.service)
         self.assertEqual(
             [401, 403, 403, 200], [c.placement.post(path, {}).status for c in callers]

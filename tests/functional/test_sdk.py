@@ -55,8 +55,9 @@ class TestSdk(clients.ClientTestCase):
         )
 
     def test_a_refusal_carries_its_reason_stage_and_retry_time(self):
+        self.book(self.tenant_b, shape(1, 1))
         for wanted, expected in [
-            (shape(1, 8, 3), ("does_not_fit", "sufficient_idle_memory", True, 1)),
+            (shape(1, 8, 2), ("does_not_fit", "sufficient_idle_memory", True, 1)),
             (shape(1, 9), ("does_not_fit", "sufficient_idle_memory", False, None)),
             (
                 shape(1, 1, 3, spread=True),

@@ -1,6 +1,7 @@
 """What becomes of holds when their nodes, their quota or their time run out."""
 
-from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
+from placeable_plugin.core.protocol.allocation_key import KEY
 from tests.functional import holding
 from tests.functional.base import Node, Resident
 from tests.functional.plugin import ROOT, shape
@@ -124,7 +125,7 @@ class TestLeavingService(UpkeepTestCase):
     def test_an_outage_that_another_scheduler_saw_earns_a_new_grace_period(self):
         self.nodes("8:16384:100", "2x1:1024:100")
         claim = self.book(self.p, shape(8, 16))
-        path = calls.PATH + calls.NoteOutage.call_name
+        path = upkeep_calls.NoteOutage.path()
         self.service.placement.post(path, {"grace": 3600}).ok()
         self.fall_silent("node-1")
         self.await_a_pass()
@@ -226,7 +227,7 @@ class TestQuotaAndTime(UpkeepTestCase):
             "user_id": self.p.user_id,
             "consumer_generation": None,
             "consumer_type": "INSTANCE",
-            calls.KEY: {"holds": [claim["holds"][0]["id"]], "required": True},
+            KEY: {"holds": [claim["holds"][0]["id"]], "required": True},
         }
         self.service.placement.put(f"/allocations/{server['id']}", allocation).ok()
         self.await_holds(claim, ("available", "node-1"))

@@ -103,7 +103,7 @@ class Cloud(stateful.RuleBasedStateMachine):
 
     def _check_snapshot(self):
         """What the ledger tells a scheduler agrees with the tables."""
-        snapshot = self.placement.call(calls.ReadSnapshot(projects=list(PROJECTS)))
+        snapshot = self.placement.call(calls.ReadRoom(projects=list(PROJECTS)))
         now = self.now
         assert {
             hold.id: (hold.server_id, books.flat(hold.held))

@@ -18,13 +18,15 @@ from placement import deploy as stock
 from placement.db.sqlalchemy import migration as stock_migration
 from placement.db.sqlalchemy import models
 
+from placeable_plugin.core.admission.check import Ceilings
+from placeable_plugin.core.model.shape import Flavor, Shape
 from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.protocol import wire
-from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.core.protocol.allocation_key import KEY
 from placeable_plugin.ledger import deploy, offline, policy, private
 from placeable_plugin.ledger.db import schema, tables
 
-CEILINGS = calls.Ceilings(1000, 1000, 100)
+CEILINGS = Ceilings(1000, 1000, 100)
 LONG_AGO = datetime.datetime(2001, 1, 1)
 _STANDARD = {"traits", "resource_classes"}
 
@@ -151,7 +153,7 @@ class Placement:
     def put(self, consumer, project, amounts, holds=None, required=True):
         body = self.part(consumer, project, amounts)
         if holds is not None:
-            body[calls.KEY] = {"holds": holds, "required": required}
+            body[KEY] = {"holds": holds, "required": required}
         return self.request("PUT", f"/allocations/{consumer}", body)
 
     def hand_over(self, giver, taker, project, amounts):
@@ -164,7 +166,7 @@ class Placement:
     # The ledger
 
     def call(self, call):
-        path = calls.PATH + call.call_name
+        path = call.path()
         response = self.request("POST", path, msgspec.json.encode(call))
         assert response.status_code != 500, response.text
         return wire.decode(call, response.body)

@@ -7,7 +7,7 @@ import random
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
-from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
 from tests.ledger import books
 from tests.ledger.machine import PROJECTS, SIZES, Cloud, pick
 from tests.ledger.placement import new_id
@@ -237,8 +237,12 @@ class ServerRules(Cloud):
 
         def action():
             call = self.placement.call
-            if not call(calls.Follow(hold.id, server.id, server.node)):
-                call(calls.Tend([calls.Move(hold.id, hold.node, "evacuated", None)]))
+            if not call(upkeep_calls.FollowServer(hold.id, server.id, server.node)):
+                call(
+                    upkeep_calls.RelocateHolds(
+                        [upkeep_calls.Relocation(hold.id, hold.node, "evacuated", None)]
+                    )
+                )
             return True
 
         self.step(action)

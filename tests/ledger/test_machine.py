@@ -17,6 +17,7 @@ from testtools import content
 from placeable_plugin.core import errors
 from placeable_plugin.core.admission import quota
 from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
 from tests.ledger import books
 from tests.ledger.machine import PROJECTS, SIZES, pick
 from tests.ledger.placement import new_id, shape
@@ -112,7 +113,9 @@ class Ledger(ServerRules):
             else:
                 self.placement.expire(claim)
             if "sweep" in way:
-                self.placement.call(calls.Sweep("worker", 0, 60, number % 2 * 3600))
+                self.placement.call(
+                    upkeep_calls.BeginUpkeep("worker", 0, 60, number % 2 * 3600)
+                )
             return True
 
         used = self.now.used
@@ -138,8 +141,10 @@ class Ledger(ServerRules):
         to = (
             self._placed(hold.entry, pick(self.nodes, node), size) if node % 2 else None
         )
-        move = calls.Move(hold.id, hold.node, "disabled", to)
-        if self.step(lambda: self._call(self.placement.call, calls.Tend([move]))):
+        move = upkeep_calls.Relocation(hold.id, hold.node, "disabled", to)
+        if self.step(
+            lambda: self._call(self.placement.call, upkeep_calls.RelocateHolds([move]))
+        ):
             assert hold.available, "upkeep took a hold from its server"
         if rebook and self._write_claim(hold.claim, hold.project, node, rebook=True):
             assert not self.now.holds[hold.id].displaced
@@ -165,7 +170,9 @@ class Ledger(ServerRules):
     @has_claims
     @rule(project=PROJECT, cores=st.integers(0, 8))
     def trim(self, project, cores):
-        call = calls.Trim(project, {"cores": quota.Limit(cores, 0)}, grace=0)
+        call = upkeep_calls.EnforceQuota(
+            project, {"cores": quota.Allowance(cores, 0)}, grace=0
+        )
         bindings = self.now.bindings
         self.step(lambda: self._call(self.placement.call, call))
         assert bindings == self.now.bindings
@@ -208,7 +215,7 @@ class Ledger(ServerRules):
 
         def write():
             written = self.placement.write_claim(claim, project, **fields)
-            if need := written.need:
+            if need := written.missing:
                 entries = collections.Counter(dict(enumerate(need.wanted))).elements()
                 placed = [
                     self._placed(e, pick(self.nodes, node + i), need.shapes[e].size)

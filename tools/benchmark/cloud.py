@@ -12,8 +12,8 @@ from nova.objects import base as objects_base
 from oslo_config import cfg
 
 from benchmark.workload import DISK, GB, Workload
-from placeable_plugin.nova_adapter import specs
 from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.nova_adapter import specs
 from placeable_plugin.sandbox.cloud import Sandbox
 
 #: The servers that come, and go, before each timed call.

@@ -10,8 +10,10 @@ from nova.scheduler import host_manager
 
 from benchmark.cloud import SMALL, Cloud, flavor_id, timed
 from benchmark.workload import DISK, GB
-from placeable_plugin.core.protocol import ledger_calls, wire
+from placeable_plugin.core.admission.check import Ceilings
 from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.core.protocol import ledger_calls, wire
+from placeable_plugin.nova_adapter.hosts.host_cache import HostCache
 from placeable_plugin.scheduler import cloud
 from placeable_plugin.scheduler.upkeep import passes
 
@@ -131,16 +133,16 @@ class PluginCloud(Cloud):
 
     def upkeep(self):
         """Return a function that times a pass, run in this process."""
-        kept = cloud.Cloud(host_manager.HostManager())
-        passes = passes.Upkeep(kept, "bench")
+        kept = cloud.Cloud(HostCache(host_manager.HostManager()))
+        upkeep = passes.Upkeep(kept, "bench")
 
         def idle_pass():
             # A worker's own requests would have kept it up with the other calls.
             self.sandbox.sql("placement", _TAKE_LEASE)
-            passes.run()
+            upkeep.run()
             self.churn()
             self.sandbox.sql("placement", _TAKE_LEASE)
-            return timed(passes.run)[0]
+            return timed(upkeep.run)[0]
 
         return idle_pass
 
@@ -172,7 +174,7 @@ class PluginCloud(Cloud):
         write = ledger_calls.WriteClaim(
             id_,
             project_id,
-            ledger_calls.Ceilings(1000, 1000, 100),
+            Ceilings(1000, 1000, 100),
             fingerprint=id_,
             name=id_,
             shapes=[shape],
@@ -180,9 +182,7 @@ class PluginCloud(Cloud):
             quota_settings=self.quota_settings,
             placed=[ledger_calls.Placed(0, root, {root: SMALL}) for root in roots],
         )
-        self.service.placement.post(
-            ledger_calls.PATH + write.call_name, wire.encode(write)
-        ).ok()
+        self.service.placement.post(write.path(), wire.encode(write)).ok()
         return id_
 
 

@@ -1,0 +1,1 @@
+"""Each handler authorises, validates, calls one function and renders."""

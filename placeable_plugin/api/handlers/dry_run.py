@@ -1,28 +1,33 @@
 """``POST /placement``: would this set fit, and if not, why?"""
 
+import collections
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 import webob
 
-from placeable_plugin.nova_adapter.api import catalogue
 from placeable_plugin.api import http, lookups, policy, validation
-from placeable_plugin.api.schemas import old_schemas
-from placeable_plugin.nova_adapter.api.drain import Drain
-from placeable_plugin.api.routes import Extension, Route
+from placeable_plugin.api.schemas.dry_run import DRY_RUN
 from placeable_plugin.api.shapes import Resolver
-from placeable_plugin.nova_adapter import quota
-from placeable_plugin.nova_adapter.calls import scheduler
+from placeable_plugin.api.views import dry_run as view
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
-from placeable_plugin.core.model import hints, messages
-from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.core.model import hints
+from placeable_plugin.core.model.claim import booked
 from placeable_plugin.core.model.hints import Choice
+from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.protocol import ledger_calls
+from placeable_plugin.core.protocol import scheduler_calls as calls
+from placeable_plugin.nova_adapter import quota
+from placeable_plugin.nova_adapter.api import catalogue
+from placeable_plugin.nova_adapter.api.drain import DrainedHost
+from placeable_plugin.nova_adapter.calls import ledger, scheduler
+from placeable_plugin.nova_adapter.context import Context
 
 
-def dry_run(request: webob.Request, context: Any) -> webob.Response:
-    body = http.body(request, old_schemas.DRY_RUN)
+def create(request: webob.Request, context: Context) -> webob.Response:
+    body = http.body(request, DRY_RUN)
     project_id = policy.project(context, body.get("project_id"))
     excluded = tuple(dict.fromkeys(body.get("exclude_hosts", ())))
     if "exclude_hosts" in body:
@@ -41,10 +46,12 @@ def dry_run(request: webob.Request, context: Any) -> webob.Response:
         ],
         detail=policy.allows(context, "hosts"),
     )
-    return http.respond(_view(call, scheduler.call(context, call)))
+    return http.respond(view.render(call, scheduler.call(context, call)))
 
 
-def _about_shapes(context: Any, project_id: str, body: dict[str, Any]) -> calls.DryRun:
+def _about_shapes(
+    context: Context, project_id: str, body: dict[str, Any]
+) -> calls.DryRun:
     if "shapes" not in body:
         raise errors.invalid("Invalid request: 'shapes' is a required property.")
     declared, most = body["shapes"], CONF.placeable.max_dry_run_members
@@ -70,58 +77,39 @@ def _about_shapes(context: Any, project_id: str, body: dict[str, Any]) -> calls.
     ]
     user_id = context.user_id if project_id == context.project_id else None
     figures = quota.of_shapes(context, project_id, shapes, user_id)
-    return calls.DryRun(
-        project_id, shapes, choice, figures, policy.max_held_percent(context)
-    )
+    return calls.DryRun(project_id, shapes, choice, figures, policy.ceilings(context))
 
 
-def _about_drain(context: Any, project_id: str, body: dict[str, Any]) -> calls.DryRun:
+def _about_drain(
+    context: Context, project_id: str, body: dict[str, Any]
+) -> calls.DryRun:
     policy.require(context, "drain")
     if clash := body.keys() & {"shapes", "claim", "use_holds"}:
         raise errors.invalid(
             f"Invalid drain_host: it cannot be given with {min(clash)}."
         )
-    drain = Drain(context, body["drain_host"])
-    shapes, holds = drain.servers(), {}
-    for shape, ids in drain.holds():
+    host = DrainedHost(context, body["drain_host"])
+    shapes, holds = host.servers(), {}
+    for shape, ids in _available_holds(context, host):
         holds[len(shapes)] = ids
         shapes.append(shape)
     return calls.DryRun(
-        project_id, shapes, Choice(hold=hints.NONE), {}, None, drain=True, holds=holds
+        project_id, shapes, Choice(hold=hints.NONE), {}, None, holds=holds
     )
 
 
-def _view(call: calls.DryRun, answer: calls.Answer) -> dict[str, Any]:
-    refusal = answer.refusal
-    view: dict[str, Any] = {
-        "fits": not refusal,
-        "placed": answer.placed,
-        "held": answer.held,
-    }
-    if refusal:
-        view |= refusal.to_dict() | {
-            "holdable": answer.holdable,
-            "blocked_by_holds": answer.blocked_by_holds,
-            "message": messages.sentence(
-                refusal,
-                call.shapes[refusal.entry],
-                holdable=answer.holdable,
-                blocked_by_holds=answer.blocked_by_holds,
-            ),
-        }
-    if call.detail:
-        view["shapes"] = []
-        for number, shape in enumerate(s for s in call.shapes for _ in range(s.count)):
-            hosts = list(dict.fromkeys(answer.hosts.get(number, [])))
-            member = {"node": hosts[0] if hosts else None, "candidates": hosts}
-            if shape.drains:
-                member["server_id"] = shape.drains
-            if refusal and refusal.member == number:
-                member["dropped"] = msgspec.to_builtins(refusal.dropped)
-            view["shapes"].append(member)
-    return view
-
-
-class DryRun(Extension):
-    capability = "placement-dry-run"
-    routes = [Route("POST", "/placement", "dry_run", dry_run)]
+def _available_holds(
+    context: Context, host: DrainedHost
+) -> Iterator[tuple[Shape, list[str]]]:
+    """The shapes and ids of the holds that upkeep will have to move off a host."""
+    for claim in ledger.call(context, ledger_calls.FindHolds(host.nodes())):
+        by_entry = collections.defaultdict(list)
+        for hold, _ in booked([claim], "available"):
+            by_entry[hold.entry].append(hold.id)
+        for entry, ids in by_entry.items():
+            shape = claim.shapes[entry]
+            elsewhere = (*shape.exclude_hosts, host.host)
+            yield (
+                dataclasses.replace(shape, count=len(ids), exclude_hosts=elsewhere),
+                ids,
+            )

@@ -4,27 +4,29 @@ import dataclasses
 from typing import Any
 
 import webob
-from nova.policies import servers as server_policies
 from oslo_serialization import jsonutils
 
 from placeable_plugin.api import lookups, validation
-from placeable_plugin.api.schemas import old_schemas
+from placeable_plugin.api.schemas.hint import HINTS
+from placeable_plugin.api.schemas.shape import SHAPE
 from placeable_plugin.api.shapes import Resolver
-from placeable_plugin.nova_adapter.calls import ledger, scheduler
-from placeable_plugin.nova_adapter import specs
-from placeable_plugin.core.walk import best_fit
 from placeable_plugin.core import errors
 from placeable_plugin.core.model import hints, messages
-from placeable_plugin.core.protocol import ledger_calls, scheduler_calls
 from placeable_plugin.core.model.claim import Booked
 from placeable_plugin.core.model.hints import Choice, Hints
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.protocol import ledger_calls, scheduler_calls
+from placeable_plugin.core.walk import best_fit
+from placeable_plugin.nova_adapter import specs
+from placeable_plugin.nova_adapter.api import creates
+from placeable_plugin.nova_adapter.calls import ledger, scheduler
+from placeable_plugin.nova_adapter.context import Context
 
 #: What it means for Nova's own validation to refuse the body, with its own words.
 _MALFORMED = (AttributeError, KeyError, RecursionError, TypeError, ValueError)
 
 
-def check(request: webob.Request, context: Any) -> None:
+def check(request: webob.Request, context: Context) -> None:
     try:
         body = jsonutils.loads(request.body)
         given = body.get(
@@ -38,18 +40,18 @@ def check(request: webob.Request, context: Any) -> None:
     }
     if not ours:
         return
-    read = Hints.read(validation.validate(ours, old_schemas.HINTS, "scheduler hint"))
+    read = Hints.read(validation.validate(ours, HINTS, "scheduler hint"))
     validation.check_affinity(vars(read.affinity), "scheduler hints")
     if read.choice.hold and read.choice.claim:
         raise errors.invalid("Give either placeable:hold or placeable:claim, not both.")
-    may_create = context.can(server_policies.SERVERS % "create", fatal=False)
+    may_create = creates.is_allowed(context)
     if read.choice.named and may_create:
         holds = _named(context, read.choice)
         if shape := _shape(context, body, stored, read):
             _check_live(context, shape, read.choice, holds)
 
 
-def _named(context: Any, choice: Choice) -> list[Booked]:
+def _named(context: Context, choice: Choice) -> list[Booked]:
     if choice.claim is not None:
         return best_fit.chosen(
             [lookups.active_claim(context, context.project_id, choice.claim)], choice
@@ -70,7 +72,7 @@ def _named(context: Any, choice: Choice) -> list[Booked]:
 
 
 def _shape(
-    context: Any, body: Any, stored: dict[str, Any], read: Hints
+    context: Context, body: Any, stored: dict[str, Any], read: Hints
 ) -> Shape | None:
     """The servers that a create asks for, or None if Nova is about to refuse it."""
     try:
@@ -91,9 +93,7 @@ def _shape(
                 for v in volumes
             ),
         }
-        declared = validation.validate(
-            {k: v for k, v in declared.items() if v}, old_schemas.SHAPE
-        )
+        declared = validation.validate({k: v for k, v in declared.items() if v}, SHAPE)
         as_text = specs.hints_of(
             {k: v for k, v in stored.items() if not k.startswith("_nova")}
         )
@@ -108,7 +108,7 @@ def _shape(
 
 
 def _check_live(
-    context: Any, shape: Shape, choice: Choice, holds: list[Booked]
+    context: Context, shape: Shape, choice: Choice, holds: list[Booked]
 ) -> None:
     available = [item for item in holds if item.hold.state == "available"]
     serving = [item for item in available if not best_fit.misfit(item, shape, choice)]
@@ -127,7 +127,7 @@ def _check_live(
         if not refusal.hold_id:  # A rival has just taken it.
             _named(context, choice)
             raise _too_few(shape, **about)
-        raise messages.error(refusal, messages.sentence(refusal, shape))
+        raise messages.about_shape(refusal, [shape])
 
 
 def _too_few(shape: Shape, **fields: Any) -> errors.Error:

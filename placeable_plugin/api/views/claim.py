@@ -1,33 +1,16 @@
-"""Claims and events as users see them."""
+"""A claim and its holds, as users see them."""
 
-import datetime
 from collections.abc import Callable
 from typing import Any
 
-from placeable_plugin.core.model.claim import Claim, Event, Hold
+from placeable_plugin.core import times
+from placeable_plugin.core.model.claim import Claim, Hold
 
 #: Gives a node's ``host_id`` and, for an admin, its ``host``.
 Locate = Callable[[str], dict[str, str | None]]
 
 
-def time(moment: datetime.datetime) -> str:
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
-
-
-def event(one: Event) -> dict[str, Any]:
-    return {
-        "id": one.id,
-        "at": one.at and time(one.at),
-        "type": one.type,
-        "project_id": one.project_id,
-        "claim_id": one.claim_id,
-        "hold_id": one.hold_id,
-        "server_id": one.server_id,
-        "details": one.details,
-    }
-
-
-def claim(one: Claim, locate: Locate, *, admin: bool) -> dict[str, Any]:
+def render(one: Claim, locate: Locate, *, admin: bool) -> dict[str, Any]:
     counts = {"available": 0, "consumed": 0, "displaced": 0}
     for hold in one.holds:
         counts[hold.state] += 1
@@ -38,9 +21,9 @@ def claim(one: Claim, locate: Locate, *, admin: bool) -> dict[str, Any]:
         "user_id": one.user_id,
         "state": one.state,
         "match": one.match,
-        "expires_at": time(one.expires_at),
-        "created_at": time(one.created_at),
-        "updated_at": time(one.updated_at),
+        "expires_at": times.iso(one.expires_at),
+        "created_at": times.iso(one.created_at),
+        "updated_at": times.iso(one.updated_at),
         "shapes": [shape.declared for shape in one.shapes],
         "limits": one.limits,
         "warnings": [
@@ -76,7 +59,7 @@ def _hold(hold: Hold, owner: Claim, locate: Locate, admin: bool) -> dict[str, An
         view["displaced"] = {
             **where,
             "reason": hold.displaced.reason,
-            "at": time(hold.displaced.at),
+            "at": times.iso(hold.displaced.at),
         }
     if admin and shape.drains:
         view["drains"] = shape.drains

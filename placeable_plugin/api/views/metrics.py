@@ -15,8 +15,8 @@ from prometheus_client import registry
 
 from placeable_plugin.api.views import report
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import report_calls as calls
 from placeable_plugin.core.model.shape import Flavor
+from placeable_plugin.core.protocol import report_calls as calls
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -38,13 +38,13 @@ class _Collected(registry.Collector):
 
 
 def render(
-    survey: calls.Survey,
-    census: calls.Census,
+    nodes: calls.NodeReport,
+    ledger: calls.LedgerReport,
     headroom: list[tuple[Flavor, calls.Headroom]],
     lacking: WithoutPlugin,
 ) -> bytes:
-    metrics = [*_nodes(survey), *_ledger(census), *_flavors(headroom), *_worker(survey)]
-    metrics += _installation(survey, census, lacking)
+    metrics = [*_nodes(nodes), *_ledger(ledger), *_flavors(headroom), *_worker(nodes)]
+    metrics += _installation(nodes, ledger, lacking)
     return prometheus_client.generate_latest(_Collected(metrics))
 
 
@@ -60,11 +60,11 @@ def _gauge(
     return gauge
 
 
-def _nodes(survey: calls.Survey) -> Metrics:
-    total = {name: report.figures(*one) for name, one in survey.total.items()}
+def _nodes(nodes: calls.NodeReport) -> Metrics:
+    total = {name: report.figures(*one) for name, one in nodes.total.items()}
     by_node = [
         (node.host, node.name, name, report.figures(*one))
-        for node in survey.nodes
+        for node in nodes.nodes
         for name, one in node.room.items()
     ]
     for figure, about in {
@@ -89,22 +89,22 @@ def _nodes(survey: calls.Survey) -> Metrics:
         "node_overbooked",
         "1 if used and held exceed a node's capacity.",
         "host node",
-        ((node.host, node.name, node.overbooked) for node in survey.nodes),
+        ((node.host, node.name, node.overbooked) for node in nodes.nodes),
     )
-    yield _gauge("nodes", "Nodes in service.", "", [[len(survey.nodes)]])
+    yield _gauge("nodes", "Nodes in service.", "", [[len(nodes.nodes)]])
     yield _gauge(
         "host_excluded",
         "1 for each host that is out of service.",
         "host reason",
-        ((*pair, 1) for pair in survey.excluded.items()),
+        ((*pair, 1) for pair in nodes.excluded.items()),
     )
 
 
-def _ledger(census: calls.Census) -> Metrics:
-    yield _gauge("claims", "Active claims.", "", [[census.claims]])
-    yield _gauge("holds", "Holds of active claims.", "state", census.holds.items())
+def _ledger(ledger: calls.LedgerReport) -> Metrics:
+    yield _gauge("claims", "Active claims.", "", [[ledger.claims]])
+    yield _gauge("holds", "Holds of active claims.", "state", ledger.holds.items())
     held: collections.Counter[tuple[str, str]] = collections.Counter()
-    for one in census.holdings:
+    for one in ledger.holdings:
         held.update({(one.project_id, name): n for name, n in one.held.items()})
     yield _gauge(
         "project_held",
@@ -112,7 +112,7 @@ def _ledger(census: calls.Census) -> Metrics:
         "project_id resource_class",
         ((*labels, amount) for labels, amount in held.items()),
     )
-    floors = report.floors_view(census.floors)
+    floors = report.floors_view(ledger.floors)
     yield _gauge(
         "floor",
         "Room that aggregate limits promise, and that is not yet used or held.",
@@ -129,24 +129,24 @@ def _ledger(census: calls.Census) -> Metrics:
         "recent_events",
         "Events in the last 5m or 1h. A refused create has its stage.",
         "window type stage",
-        ((one.window, one.type, one.stage, one.count) for one in census.events),
+        ((one.window, one.type, one.stage, one.count) for one in ledger.events),
     )
     yield _gauge(
         "upkeep_lag_seconds",
         "How long the oldest expired claim or unsent event has waited for upkeep.",
         "",
-        [[census.upkeep_lag]],
+        [[ledger.upkeep_lag]],
     )
     yield _gauge(
         "guard_suspended",
         "1 while allocations may take held room.",
         "",
-        [[census.suspended_until is not None]],
+        [[ledger.suspended_until is not None]],
     )
 
 
 def _installation(
-    survey: calls.Survey, census: calls.Census, lacking: WithoutPlugin
+    nodes: calls.NodeReport, ledger: calls.LedgerReport, lacking: WithoutPlugin
 ) -> Metrics:
     yield _gauge(
         "scheduler_without_plugin",
@@ -165,7 +165,7 @@ def _installation(
         "Projects whose claims were written under other quota settings than the "
         "scheduler's.",
         "",
-        [[sum(theirs != survey.quota_settings for theirs in census.quota_settings)]],
+        [[sum(theirs != nodes.quota_settings for theirs in ledger.quota_settings)]],
     )
     faults = prometheus.CounterMetricFamily(
         "placeable_faults",
@@ -173,7 +173,7 @@ def _installation(
         labels=["part"],
     )
     for part in typing.get_args(errors.Part):
-        faults.add_metric([part], census.faults.get(part, 0))
+        faults.add_metric([part], ledger.faults.get(part, 0))
     yield faults
 
 
@@ -190,8 +190,8 @@ def _flavors(headroom: list[tuple[Flavor, calls.Headroom]]) -> Metrics:
         )
 
 
-def _worker(survey: calls.Survey) -> Metrics:
-    governor = survey.governor
+def _worker(nodes: calls.NodeReport) -> Metrics:
+    governor = nodes.governor
     for name, about, value in (
         ("walk_slots", "Slots for walks", governor.slots),
         ("walks_running", "Walks in progress", governor.running),
@@ -202,12 +202,12 @@ def _worker(survey: calls.Survey) -> Metrics:
             f"worker_{name}",
             f"{about}, in the one scheduler worker that answered.",
             "worker",
-            [[survey.worker, value]],
+            [[nodes.worker, value]],
         )
     refused = prometheus.CounterMetricFamily(
         "placeable_worker_walks_refused",
         "Requests answered with 429, by the one scheduler worker that answered.",
         labels=["worker"],
     )
-    refused.add_metric([survey.worker], governor.refused)
+    refused.add_metric([nodes.worker], governor.refused)
     yield refused

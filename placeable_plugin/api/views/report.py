@@ -1,34 +1,35 @@
-"""The body of ``GET /resources``."""
+"""The bodies of ``GET /resources`` and ``GET /headroom``."""
 
 import collections
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from placeable_plugin.core.protocol import report_calls as calls
-from placeable_plugin.core.model import resources
-from placeable_plugin.api.views import claim
+from placeable_plugin.core import times
 from placeable_plugin.core.admission.floors import Floors
+from placeable_plugin.core.model import resources as classes
+from placeable_plugin.core.model.shape import Flavor
+from placeable_plugin.core.protocol import report_calls as calls
 
 
-def resources_view(
-    survey: calls.Survey, census: calls.Census, hosts: Mapping[str, str]
+def resources(
+    nodes: calls.NodeReport, ledger: calls.LedgerReport, hosts: Mapping[str, str]
 ) -> dict[str, Any]:
     """:param hosts: the host of each node that a displaced hold has left"""
     held_by = collections.defaultdict(list)
-    for one in census.holdings:
+    for one in ledger.holdings:
         held_by[one.node].append(
             {
                 "project_id": one.project_id,
                 "claim_id": one.claim_id,
                 "claim_name": one.claim_name,
-                **resources.dimensions(one.held),
+                **classes.dimensions(one.held),
             }
         )
-    until = census.suspended_until
+    until = ledger.suspended_until
     return {
-        "total": _room(survey.total)
-        | {"nodes": len(survey.nodes), "claims": census.claims, "holds": census.holds},
+        "total": _room(nodes.total)
+        | {"nodes": len(nodes.nodes), "claims": ledger.claims, "holds": ledger.holds},
         "nodes": [
             {
                 "host": node.host,
@@ -39,9 +40,9 @@ def resources_view(
                 "held_by": held_by[node.uuid],
                 **_room(node.room),
             }
-            for node in survey.nodes
+            for node in nodes.nodes
         ],
-        "excluded": survey.excluded,
+        "excluded": nodes.excluded,
         "displaced": [
             {
                 "hold_id": one.hold_id,
@@ -49,25 +50,35 @@ def resources_view(
                 "project_id": one.project_id,
                 "host": hosts.get(one.node),
                 "reason": one.reason,
-                "at": claim.time(one.at),
+                "at": times.iso(one.at),
             }
-            for one in census.displaced
+            for one in ledger.displaced
         ],
-        "floors": floors_view(census.floors),
-        "governor": {"worker": survey.worker, **dataclasses.asdict(survey.governor)},
-        "guard": {"suspended_until": until and claim.time(until)},
+        "floors": floors_view(ledger.floors),
+        "governor": {"worker": nodes.worker, **dataclasses.asdict(nodes.governor)},
+        "guard": {"suspended_until": until and times.iso(until)},
     }
+
+
+def headroom(counted: Iterable[tuple[Flavor, calls.Headroom | None]]) -> dict[str, Any]:
+    uncounted = {"fits": None, "unfragmented": None, "error": "internal_error"}
+    flavors = [
+        {"id": flavor.id, "name": flavor.name}
+        | (dataclasses.asdict(counts) if counts else uncounted)
+        for flavor, counts in counted
+    ]
+    return {"flavors": flavors}
 
 
 def floors_view(floors: Floors) -> dict[str, Any]:
     return {
         "total": {
             name: sum(floor[name] for floor in floors.floors.values())
-            for name in resources.DIMENSIONS
+            for name in classes.DIMENSIONS
         },
         "shortfall": {
             name: max(0, -floors.spare(name)) if floors.room else 0
-            for name in resources.DIMENSIONS
+            for name in classes.DIMENSIONS
         },
         "projects": floors.floors,
     }
@@ -80,12 +91,12 @@ def figures(capacity: int = 0, used: int = 0, held: int = 0) -> dict[str, int]:
 
 def _room(room: calls.RoomByClass) -> dict[str, Any]:
     view: dict[str, Any] = {}
-    for dimension, classes in resources.DIMENSIONS.items():
-        parts = (room[name] for name in classes if name in room)
+    for dimension, names in classes.DIMENSIONS.items():
+        parts = (room[name] for name in names if name in room)
         view[dimension] = figures(*map(sum, zip(*parts, strict=True)))
     view["other"] = {
         name: figures(*one)
         for name, one in room.items()
-        if name not in resources.IN_DIMENSIONS
+        if name not in classes.IN_DIMENSIONS
     }
     return view

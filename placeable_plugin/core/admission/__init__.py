@@ -1,0 +1,1 @@
+"""Whether a project may book something: row limits, quota, its share and floors."""

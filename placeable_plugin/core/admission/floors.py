@@ -1,6 +1,6 @@
 """Room that aggregate limits promise to projects, on no node in particular."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 
@@ -20,10 +20,29 @@ class Floors:
     def bars(self, project_id: str, wanted: Mapping[str, int]) -> str | None:
         """A dimension in which the guard would refuse a project this much more."""
         own = self.floors.get(project_id, {})
-        for name in self.room:
-            if wanted[name] > own.get(name, 0) + max(0, self.spare(name)):
-                return name
-        return None
+        rest = {name: own.get(name, 0) - wanted[name] for name in self.room}
+        raised = [name for name in self.room if rest[name] < 0]
+        return self.after(project_id, wanted, rest).short_in(raised)
+
+    def short_in(self, raised: Iterable[str]) -> str | None:
+        """The first of these dimensions in which total room is below the floors.
+
+        A write that raises its project's commitment in one of them is refused.
+        """
+        return next((n for n in raised if self.floors and self.spare(n) < 0), None)
+
+    def after(
+        self, project_id: str, taken: Mapping[str, int], slack: Mapping[str, int]
+    ) -> "Floors":
+        """The floors once a project has taken some room.
+
+        :param slack: its limits by then, less all that it uses and holds
+        """
+        floor = {name: max(0, slack[name]) for name in self.room}
+        return Floors(
+            {name: room - taken[name] for name, room in self.room.items()},
+            self.floors | {project_id: floor},
+        )
 
 
 NO_FLOORS = Floors({}, {})

@@ -1,7 +1,6 @@
-"""Comparing what a project holds or asks for with Nova's quota figures."""
+"""Compares what a project holds or asks for with Nova's quota figures."""
 
 import collections
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -12,14 +11,14 @@ from placeable_plugin.core.model.shape import Shape
 
 
 @dataclass(frozen=True)
-class Limit:
+class Allowance:
     limit: int
     used: int
 
 
 #: By ``instances``, ``cores``, ``ram``, resource class or `group_key`. What is
 #: unlimited is left out.
-Quota = dict[str, Limit]
+Quota = dict[str, Allowance]
 Cost = collections.Counter[str]
 
 
@@ -82,11 +81,12 @@ def over(name: str, entry: int = 0, member: int = 0) -> Refusal:
     return Refusal(Stage.pre_schedule, check, False, "quota", entry, member)
 
 
-def over_held_limit(
-    held: Mapping[str, int], capacity: Mapping[str, int], percent: int
-) -> str | None:
-    """The first class in which a project would hold too much of the cloud."""
-    for name, amount in held.items():
-        if amount > math.ceil(capacity.get(name, 0) * percent / 100):
-            return name
-    return None
+def surplus(quota: Quota, holds: list[Booked]) -> list[Booked]:
+    """The newest available holds, without which the rest would fit the quota."""
+    spent, found = of_holds(holds), []
+    for item in sorted(holds, key=lambda item: -item.hold.serial):
+        cost = of_holds([item])
+        if item.hold.state == "available" and exceeded(quota, spent, by=cost):
+            spent.subtract(cost)
+            found.append(item)
+    return found

@@ -32,6 +32,9 @@ class Neighbours:
         """:param tagged: (project, node, tag), once for each server."""
         self._counts = collections.Counter(tagged)
 
+    def copy(self) -> "Neighbours":
+        return Neighbours(self._counts.elements())
+
     def add(self, project: str, node: str, tags: Iterable[str]) -> None:
         self._counts.update((project, node, tag) for tag in tags)
 

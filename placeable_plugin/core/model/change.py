@@ -3,7 +3,6 @@
 import collections
 from dataclasses import dataclass
 
-from placeable_plugin.core import errors
 from placeable_plugin.core.model.claim import Hold
 from placeable_plugin.core.model.shape import Shape
 
@@ -19,17 +18,6 @@ class Plan:
     adopt: list[tuple[int, str]]
     #: For each entry, how many holds are still to be found a node.
     wanted: list[int]
-
-
-def check_size(old: list[Shape], size: int, most: int) -> None:
-    """A claim that is over the ceiling may keep its size, or shrink."""
-    if size > max(most, sum(shape.count for shape in old)):
-        raise errors.Error(
-            403,
-            "over_held_limit",
-            f"A claim may have at most {most} holds, not {size}.",
-            check="max_holds_per_claim",
-        )
 
 
 def plan(old: list[Shape], holds: list[Hold], new: list[Shape]) -> Plan:

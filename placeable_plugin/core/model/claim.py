@@ -1,4 +1,4 @@
-"""Claims, holds and events, as the ledger reports them."""
+"""Claims and their holds, as the ledger reports them."""
 
 import datetime
 import hashlib
@@ -75,19 +75,6 @@ class Booked(NamedTuple):
     @property
     def shape(self) -> Shape:
         return self.claim.shapes[self.hold.entry]
-
-
-@dataclass(frozen=True)
-class Event:
-    type: str
-    project_id: str
-    claim_id: str | None = None
-    hold_id: str | None = None
-    server_id: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
-    #: The ledger sets these.
-    id: str | None = None
-    at: datetime.datetime | None = None
 
 
 def booked(claims: Iterable[Claim], state: str | None = None) -> Iterator[Booked]:

@@ -1,4 +1,6 @@
-"""Refusals in words."""
+"""Puts refusals into words: for an answer, an error or a server's fault."""
+
+from collections.abc import Sequence
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.model.refusal import ROOM_STAGES, Refusal, Stage
@@ -95,6 +97,11 @@ def error(refusal: Refusal, message: str) -> errors.Error:
     else:
         code, reason = 507, "does_not_fit"
     return errors.Error(code, reason, message, **refusal.to_dict())
+
+
+def about_shape(refusal: Refusal, shapes: Sequence[Shape]) -> errors.Error:
+    """The error for a refusal of one of these shapes, with the usual sentence."""
+    return error(refusal, sentence(refusal, shapes[refusal.entry]))
 
 
 def fault(refusal: Refusal) -> str:

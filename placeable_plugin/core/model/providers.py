@@ -73,6 +73,11 @@ class Providers:
         children = (p for p in self.by_uuid.values() if p.uuid != p.root)
         return {name for p in (*children, *self.sharing) for name in p.inventories}
 
+    @functools.cached_property
+    def have_held_room(self) -> bool:
+        providers = self.by_uuid.values()
+        return any(one.held for p in providers for one in p.inventories.values())
+
     def of_class(self, resource_class: str) -> dict[str, Inventory]:
         """Each provider's inventory of one class, for loops over every node."""
         if resource_class not in self._by_class:

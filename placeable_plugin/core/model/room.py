@@ -12,7 +12,19 @@ from placeable_plugin.core.model.resources import Amounts, Size
 class Room:
     """The room on a set of providers, with tentative charges on top."""
 
-    def __init__(self, providers: Providers, *, ignore_holds: bool = False) -> None:
+    def __init__(
+        self,
+        providers: Providers,
+        *,
+        ignore_holds: bool = False,
+        only_held: bool = False,
+    ) -> None:
+        """
+        :param ignore_holds: count held room as free
+        :param only_held: find shortages only where something is held. Elsewhere, a
+            candidate that Placement has just given is newer than these providers.
+        """
+        self._only_held = only_held
         self.providers = providers
         self.ignore_holds = ignore_holds
         self._used: dict[tuple[str, str], int] = collections.defaultdict(int)
@@ -45,7 +57,9 @@ class Room:
         for provider, size in amounts.items():
             for name, amount in size.items():
                 free = self.free(provider, name)
-                if amount <= free:
+                if amount <= free or (
+                    self._only_held and not self.held(provider, name)
+                ):
                     continue
                 own = resources.at(credit, provider, name) if credit else 0
                 # On an overbooked node a hold still serves while capacity lasts.

@@ -5,8 +5,10 @@ token and after the flavor or image is gone. A new field needs a default.
 """
 
 import collections
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from placeable_plugin.core.model.affinity import Affinity
 from placeable_plugin.core.model.resources import DISK_GB, ORDINARY, Size
@@ -115,3 +117,26 @@ def total_size(shapes: list[Shape], counts: list[int]) -> collections.Counter[st
     for shape, count in zip(shapes, counts, strict=True):
         size.update({name: amount * count for name, amount in shape.size.items()})
     return size
+
+
+class Member(NamedTuple):
+    entry: int
+    #: In request order, with counts expanded.
+    number: int
+    shape: Shape
+
+
+def members(shapes: list[Shape], wanted: Sequence[int] | None = None) -> list[Member]:
+    """The members in walk order.
+
+    :param wanted: for each entry, how many of its last members to list
+    """
+    ends = list(itertools.accumulate(shape.count for shape in shapes))
+    return [
+        Member(entry, number, shapes[entry])
+        for entry in walk_order(shapes)
+        for number in range(
+            ends[entry] - (shapes[entry].count if wanted is None else wanted[entry]),
+            ends[entry],
+        )
+    ]

@@ -1,0 +1,1 @@
+"""The typed, versioned calls between the API, the schedulers and the ledger."""

@@ -4,44 +4,29 @@ import datetime
 from dataclasses import dataclass, field
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.model.claim import Claim, Event, Match
+from placeable_plugin.core.admission.check import Ceilings
 from placeable_plugin.core.admission.floors import Floors
-from placeable_plugin.core.model.providers import Provider
 from placeable_plugin.core.admission.quota import Quota
+from placeable_plugin.core.model.claim import Claim, Match
+from placeable_plugin.core.model.event import Event
+from placeable_plugin.core.model.providers import Provider
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.core.protocol.wire import Call
-
-#: Each call is a POST to this path, followed by its name.
-PATH = "/placeable/"
-#: The member of an allocation's body that holds a `Key`.
-KEY = "placeable"
+from placeable_plugin.core.protocol.wire import LedgerCall
 
 
 @dataclass(frozen=True)
-class Key:
-    """Asks the guard to bind an allocation to the first available of these holds.
-
-    A Placement worker that has no guard refuses any key, even one with no holds.
-    """
-
-    holds: list[str]
-    #: Whether to refuse the allocation if none is.
-    required: bool
-
-
-@dataclass(frozen=True)
-class Ping(Call[None]):
+class PingLedger(LedgerCall[None], name="ping"):
     pass
 
 
 @dataclass(frozen=True)
-class ReadClock(Call[datetime.datetime]):
+class ReadClock(LedgerCall[datetime.datetime], name="read_clock"):
     pass
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class RoomUpdate:
     changed: list[Provider]
     #: The known stamps that no provider has any longer.
     gone: list[str]
@@ -52,7 +37,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class ReadSnapshot(Call[Snapshot]):
+class ReadRoom(LedgerCall[RoomUpdate], name="read_snapshot"):
     """Providers, and some projects' active claims, at one instant."""
 
     #: Stamps of providers that the caller has already.
@@ -65,7 +50,7 @@ class ReadSnapshot(Call[Snapshot]):
 
 
 @dataclass(frozen=True)
-class ListClaims(Call[list[Claim]]):
+class ListClaims(LedgerCall[list[Claim]], name="list_claims"):
     """Newest first, and never a deleted one."""
 
     project_id: str | None = None
@@ -83,7 +68,7 @@ class ListClaims(Call[list[Claim]]):
 
 
 @dataclass(frozen=True)
-class FindHolds(Call[list[Claim]]):
+class FindHolds(LedgerCall[list[Claim]], name="find_holds"):
     """Active claims, each with only those of its holds that are asked for."""
 
     #: Holds on any of these providers.
@@ -95,13 +80,6 @@ class FindHolds(Call[list[Claim]]):
 
 
 @dataclass(frozen=True)
-class Ceilings:
-    max_holds_per_claim: int
-    max_claims_per_project: int
-    max_held_percent: int
-
-
-@dataclass(frozen=True)
 class Placed:
     entry: int
     node: str
@@ -109,7 +87,7 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class Need:
+class MissingHolds:
     """The holds that a write cannot book without a walk, or without the quota."""
 
     shapes: list[Shape]
@@ -129,7 +107,7 @@ class Written:
 
     claim: Claim | None = None
     created: bool = False
-    need: Need | None = None
+    missing: MissingHolds | None = None
 
 
 @dataclass(frozen=True)
@@ -142,7 +120,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class CancelAttempt(Call[None]):
+class CancelAttempt(LedgerCall[None], name="cancel_attempt"):
     """Once this is answered, the attempt has either been written or never will be."""
 
     project_id: str
@@ -150,7 +128,7 @@ class CancelAttempt(Call[None]):
 
 
 @dataclass(frozen=True)
-class WriteClaim(Call[Written]):
+class WriteClaim(LedgerCall[Written], name="write_claim"):
     """Create or change a claim, all or nothing. A field that is None stays as it is."""
 
     changes_a_claim = True
@@ -170,15 +148,15 @@ class WriteClaim(Call[Written]):
     expires_in: int | None = None
     expires_at: datetime.datetime | None = None
     if_match: list[str] | None = None
-    #: From a `Need`. The answer is ``claim_busy`` if the claim was written since.
+    #: From `MissingHolds`. It is a ``claim_busy`` if the claim was written since.
     as_of: datetime.datetime | None = None
     rebook: bool = False
-    #: None if it has not been read. A write that grows then answers with a `Need`.
+    #: None if it has not been read. A write that grows then gets `MissingHolds`.
     quota: Quota | None = field(default_factory=dict)
     #: A digest of the API's quota settings, which upkeep compares with its own.
     quota_settings: str | None = None
     attempt: Attempt | None = None
-    #: The walk's answer to an earlier `Need`.
+    #: The walk's answer to an earlier `MissingHolds`.
     placed: list[Placed] = field(default_factory=list)
 
     @property
@@ -187,7 +165,7 @@ class WriteClaim(Call[Written]):
 
 
 @dataclass(frozen=True)
-class EndClaim(Call[None]):
+class EndClaim(LedgerCall[None], name="end_claim"):
     changes_a_claim = True
 
     id: str
@@ -196,7 +174,7 @@ class EndClaim(Call[None]):
 
 
 @dataclass(frozen=True)
-class ListEvents(Call[list[Event]]):
+class ListEvents(LedgerCall[list[Event]], name="list_events"):
     """Oldest first. None ever appears before one that has been listed already."""
 
     limit: int
@@ -209,108 +187,22 @@ class ListEvents(Call[list[Event]]):
 
 
 @dataclass(frozen=True)
-class RecordEvents(Call[None]):
+class RecordEvents(LedgerCall[None], name="record_events"):
     events: list[Event]
 
 
 @dataclass(frozen=True)
-class RetractConsumed(Call[None]):
+class RetractConsumed(LedgerCall[None], name="retract_consumed"):
     """The scheduler has taken back the allocations that it gave these servers."""
 
     servers: list[str]
 
 
 @dataclass(frozen=True)
-class ReadFloors(Call[Floors]):
+class ReadFloors(LedgerCall[Floors], name="read_floors"):
     pass
 
 
 @dataclass(frozen=True)
-class Swept:
-    #: Each project with an active claim, and the quota settings of its last write.
-    projects: dict[str, str | None]
-    #: Whether the caller has upkeep's lease. If not, the rest is empty.
-    leased: bool
-    #: The resource classes that the cloud has.
-    classes: list[str] = field(default_factory=list)
-    #: Providers under a hold that is flagged overbooked, and deleted ones under any.
-    troubled: list[str] = field(default_factory=list)
-    draining: bool = False
-    #: Events to send as notifications. They come again unless `Notified` follows.
-    unsent: list[Event] = field(default_factory=list)
-    #: Whether the grace of the last `NoteOutage` still runs.
-    recovering: bool = False
-    #: The projects that the last `Trim` of each found over quota.
-    over_quota: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Sweep(Call[Swept]):
-    """End expired claims, note those about to expire, and purge. Times are seconds.
-
-    It does nothing while another worker has upkeep's lease.
-    """
-
-    worker: str
-    #: How long the worker then keeps the lease.
-    lease: float
-    expiry_notice: int
-    #: None purges nothing.
-    retention: int | None
-
-
-@dataclass(frozen=True)
-class NoteOutage(Call[None]):
-    """The control plane is failing, or was until now."""
-
-    #: The seconds that nodes get to report again.
-    grace: int
-
-
-@dataclass(frozen=True)
-class Notified(Call[None]):
-    events: list[str]
-
-
-@dataclass(frozen=True)
-class Move:
-    hold_id: str
-    origin: str
-    reason: str
-    #: None displaces the hold.
-    to: Placed | None
-
-
-@dataclass(frozen=True)
-class Tend(Call[None]):
-    """Upkeep's one write. It is a 409 if a hold or the room has changed meanwhile."""
-
-    moves: list[Move] = field(default_factory=list)
-    #: Hold id to whether it is now overbooked.
-    overbooked: dict[str, bool] = field(default_factory=dict)
-    #: Drain holds whose servers have left.
-    drained: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Follow(Call[bool]):
-    """Move a hold after its evacuated server. False leaves it available."""
-
-    hold_id: str
-    server_id: str
-    node: str
-
-
-@dataclass(frozen=True)
-class Trim(Call[None]):
-    """Displace the available holds that a project has over its quota."""
-
-    project_id: str
-    quota: Quota
-    #: For how many seconds every such call must have found it over.
-    grace: int
-
-
-@dataclass(frozen=True)
-class CountFault(Call[None]):
+class CountFault(LedgerCall[None], name="count_fault"):
     part: errors.Part

@@ -1,13 +1,12 @@
-"""What the reports ask of a scheduler and of the ledger."""
+"""What the operators' reports ask of a scheduler and of the ledger."""
 
 import datetime
 from dataclasses import dataclass
 
 from placeable_plugin.core.admission.floors import Floors
-from placeable_plugin.scheduler.governor import Readout
 from placeable_plugin.core.model.resources import Size
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.core.protocol.wire import Call
+from placeable_plugin.core.protocol.wire import LedgerCall, SchedulerCall
 
 #: By resource class: capacity, used and held.
 RoomByClass = dict[str, tuple[int, int, int]]
@@ -26,7 +25,17 @@ class NodeRoom:
 
 
 @dataclass(frozen=True)
-class Survey:
+class GovernorReport:
+    slots: int
+    running: int
+    waiting: int
+    #: Since this worker started.
+    refused: int
+    starved: list[str]
+
+
+@dataclass(frozen=True)
+class NodeReport:
     #: Those in service.
     nodes: list[NodeRoom]
     #: Over those nodes, with each shared provider counted once.
@@ -35,31 +44,15 @@ class Survey:
     excluded: dict[str, str]
     #: The scheduler worker that answered, and its own governor.
     worker: str
-    governor: Readout
+    governor: GovernorReport
     #: A digest of its quota settings.
     quota_settings: str
-
-
-@dataclass(frozen=True)
-class ReadSurvey(Call[Survey]):
-    """Asked of a scheduler."""
 
 
 @dataclass(frozen=True)
 class Headroom:
     fits: int
     unfragmented: int
-
-
-@dataclass(frozen=True)
-class CountHeadroom(Call[list[Headroom | None]]):
-    """Asked of a scheduler. The shapes differ only in their flavors.
-
-    The answer for a shape that meets a fault is None.
-    """
-
-    project_id: str
-    shapes: list[Shape]
 
 
 @dataclass(frozen=True)
@@ -93,7 +86,7 @@ class EventCount:
 
 
 @dataclass(frozen=True)
-class Census:
+class LedgerReport:
     holdings: list[Holding]
     displaced: list[Displaced]
     floors: Floors
@@ -111,5 +104,21 @@ class Census:
 
 
 @dataclass(frozen=True)
-class ReadCensus(Call[Census]):
-    """Asked of the ledger."""
+class ReportLedger(LedgerCall[LedgerReport], name="read_census"):
+    pass
+
+
+@dataclass(frozen=True)
+class ReportNodes(SchedulerCall[NodeReport], name="report_nodes"):
+    pass
+
+
+@dataclass(frozen=True)
+class CountHeadroom(SchedulerCall[list[Headroom | None]], name="count_headroom"):
+    """The shapes differ only in their flavors.
+
+    The answer for a shape that meets a fault is None.
+    """
+
+    project_id: str
+    shapes: list[Shape]

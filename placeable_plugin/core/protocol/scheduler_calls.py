@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from placeable_plugin.core.model.hints import Choice
-from placeable_plugin.core.protocol.ledger_calls import WriteClaim, Written
+from placeable_plugin.core.admission.check import Ceilings
 from placeable_plugin.core.admission.quota import Quota
+from placeable_plugin.core.model.hints import Choice
 from placeable_plugin.core.model.refusal import Refusal
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.core.protocol.wire import Call
-
-NAMESPACE = "placeable"
-VERSION = "1.0"
+from placeable_plugin.core.protocol.ledger_calls import WriteClaim, Written
+from placeable_plugin.core.protocol.wire import SchedulerCall
 
 
 @dataclass(frozen=True)
-class Ping(Call[None]):
+class PingScheduler(SchedulerCall[None], name="ping"):
     pass
 
 
@@ -30,22 +28,20 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class DryRun(Call[Answer]):
+class DryRun(SchedulerCall[Answer], name="dry_run"):
     project_id: str
     shapes: list[Shape]
     choice: Choice
     quota: Quota
-    #: None for a drain, which is outside it.
-    max_held_percent: int | None
+    #: None for a drain, whose shapes are all that must leave a host and not creates.
+    ceilings: Ceilings | None
     detail: bool = False
-    #: Whether the shapes are all that must leave some host, and so are not creates.
-    drain: bool = False
     #: In a drain, by entry: the available holds that its members stand for.
     holds: dict[int, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class CheckCreate(Call[Refusal | None]):
+class CheckCreate(SchedulerCall[Refusal | None], name="check_create"):
     """Whether the holds that a create names would take it now."""
 
     shape: Shape
@@ -53,7 +49,7 @@ class CheckCreate(Call[Refusal | None]):
 
 
 @dataclass(frozen=True)
-class Book(Call[Written]):
+class Book(SchedulerCall[Written], name="book"):
     """Walk for whatever a write needs, and make it."""
 
     changes_a_claim = True

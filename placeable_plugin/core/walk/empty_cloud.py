@@ -8,9 +8,10 @@ import collections
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
-from placeable_plugin.core.walk import packing, search
 from placeable_plugin.core.model.refusal import Refusal
-from placeable_plugin.core.walk.walk import Ask, Walk
+from placeable_plugin.core.walk import packing, search
+from placeable_plugin.core.walk.prepared import PreparedShape
+from placeable_plugin.core.walk.walk import Walk
 
 #: How many nodes may be looked at, for all of a set's shapes together.
 _LOOKS = 30_000
@@ -24,13 +25,13 @@ class _Unproven(Exception):
 def correct(
     refusal: Refusal,
     walk: Walk,
-    kinds: Sequence[tuple[Ask, int]],
+    kinds: Sequence[tuple[PreparedShape, int]],
     kept: Mapping[int, Sequence[str]] | None = None,
 ) -> Refusal:
     """Return the refusal, no longer transient if the set could never fit.
 
     :param walk: one that has placed nothing
-    :param kinds: each ask, with the number of its members
+    :param kinds: each shape, with the number of its members
     :param kept: by index in ``kinds``, the nodes of a growing claim's present holds
     """
     members = sum(count for _, count in kinds) + sum(map(len, (kept or {}).values()))
@@ -48,62 +49,64 @@ def correct(
 
 class _EmptyCloud:
     def __init__(
-        self, walk: Walk, kinds: Sequence[tuple[Ask, int]], members: int
+        self, walk: Walk, kinds: Sequence[tuple[PreparedShape, int]], members: int
     ) -> None:
         self._walk, self._kinds, self._members = walk, kinds, members
         self._looks = 0
         self._room: dict[packing.Key, int] = {}
         #: By class: the most that any one member asks for.
         self._largest: collections.Counter[str] = collections.Counter()
-        for ask, _ in kinds:
-            self._largest |= ask.demand.size
+        for prepared, _ in kinds:
+            self._largest |= prepared.query.size
 
     def pose(self, kept: Mapping[int, Sequence[str]]) -> packing.Problem:
         """A packing of only those shapes that have few nodes to choose from."""
         scarce, posed = [], []
-        for index, (ask, count) in enumerate(self._kinds):
-            if (options := self._few_options(ask)) is not None:
+        for index, (prepared, count) in enumerate(self._kinds):
+            if (options := self._few_options(prepared)) is not None:
                 # A hold that is kept on some other node needs none of these.
                 nodes = {option.node for option in options}
                 count += sum(node in nodes for node in kept.get(index, ()))
-                scarce.append((ask, count))
+                scarce.append((prepared, count))
                 posed.append(packing.Kind(count, options))
         limits, together = search.group_rules(scarce, lambda group: {})
         return packing.Problem(posed, self._room, limits, together)
 
-    def _few_options(self, ask: Ask) -> list[packing.Option] | None:
+    def _few_options(self, prepared: PreparedShape) -> list[packing.Option] | None:
         """All of a shape's options, or None once they could take the whole set."""
         options, taken = [], 0
-        for option in self._options(ask):
+        for option in self._options(prepared):
             options.append(option)
-            taken += self._surely_takes(ask, option)
+            taken += self._surely_takes(prepared, option)
             if taken >= self._members:
                 return None
         return options
 
-    def _options(self, ask: Ask) -> Iterator[packing.Option]:
+    def _options(self, prepared: PreparedShape) -> Iterator[packing.Option]:
         walk = self._walk
-        for node, host in () if ask.ruled_out else walk.hosts.names.items():
+        for node, host in () if prepared.ruled_out else walk.hosts.names.items():
             self._looks += 1
             if self._looks > _LOOKS:
                 raise _Unproven()
-            if node not in ask.candidates and ask.demand.drop(
+            if node not in prepared.candidates and prepared.query.drop(
                 walk.room, node, empty=True
             ):
                 continue
-            uncounted = walk.hosts.when_empty(ask, node, self._members)
+            uncounted = walk.hosts.when_empty(prepared, node, self._members)
             if uncounted is None:
                 continue
-            amounts = dict(self._pooled(ask, node))
+            amounts = dict(self._pooled(prepared, node))
             for one in uncounted:
                 amounts[node, one.name] = one.takes
                 self._room[node, one.name] = one.has
             yield packing.Option(host, node, amounts)
 
-    def _pooled(self, ask: Ask, node: str) -> Iterator[tuple[packing.Key, int]]:
+    def _pooled(
+        self, prepared: PreparedShape, node: str
+    ) -> Iterator[tuple[packing.Key, int]]:
         """Each amount, as if all of a node's providers of its class were one."""
         serving = self._walk.room.providers.serving(node)
-        for name, amount in ask.demand.size.items():
+        for name, amount in prepared.query.size.items():
             if sources := [p for p in serving if name in p.inventories]:
                 key = frozenset(provider.uuid for provider in sources), name
                 self._room[key] = sum(
@@ -111,7 +114,7 @@ class _EmptyCloud:
                 )
                 yield key, amount
 
-    def _surely_takes(self, ask: Ask, option: packing.Option) -> int:
+    def _surely_takes(self, prepared: PreparedShape, option: packing.Option) -> int:
         """How many members an option is good for, whichever of them come."""
         copies = self._members
         sharing = {provider.uuid for provider in self._walk.room.providers.sharing}
@@ -122,8 +125,12 @@ class _EmptyCloud:
             if shared and fit < self._members:
                 return 0
             copies = min(copies, fit)
-        if ask.group and ask.group.together:
+        if prepared.group and prepared.group.together:
             return copies if copies == self._members else 0
-        if ask.group or ask.shape.spread or ask.shape.affinity.require_without_tag:
+        if (
+            prepared.group
+            or prepared.shape.spread
+            or prepared.shape.affinity.require_without_tag
+        ):
             return 1
         return max(1, copies)

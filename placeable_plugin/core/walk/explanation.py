@@ -1,16 +1,25 @@
-"""Turning a member that has nowhere to go into a refusal."""
+"""Turns a member that has nowhere to go into a refusal."""
 
 import collections
 from collections.abc import Iterator, Sequence
 
 from placeable_plugin.core.model import resources
-from placeable_plugin.core.model.refusal import LOAD_STAGES, ROOM_STAGES, Cause, Drop, Dropped, Refusal, Stage
-from placeable_plugin.core.walk.walk import Ask, Walk
+from placeable_plugin.core.model.refusal import (
+    LOAD_STAGES,
+    ROOM_STAGES,
+    Cause,
+    Drop,
+    Dropped,
+    Refusal,
+    Stage,
+)
+from placeable_plugin.core.walk.prepared import PreparedShape
+from placeable_plugin.core.walk.walk import Walk
 
 _EXAMPLES = 3
 
 
-def explain(walk: Walk, unplaced: Sequence[Ask], *, detail: bool) -> Refusal:
+def explain(walk: Walk, unplaced: Sequence[PreparedShape], *, detail: bool) -> Refusal:
     """Say why the first of the unplaced members does not fit.
 
     Filters are the cost here, so each question stops at the first node that
@@ -18,20 +27,22 @@ def explain(walk: Walk, unplaced: Sequence[Ask], *, detail: bool) -> Refusal:
 
     :param detail: also count the nodes that each stage dropped
     """
-    ask = unplaced[0]
-    if ask.ruled_out or not (walk.hosts.names or ask.holds_only):
-        drop = ask.ruled_out or Drop(Stage.pre_schedule, "nodes")
+    prepared = unplaced[0]
+    if prepared.ruled_out or not (walk.hosts.names or prepared.holds_only):
+        drop = prepared.ruled_out or Drop(Stage.pre_schedule, "nodes")
         return Refusal(drop.stage, drop.check, False, "constraint")
-    offered = list(walk.untaken(ask))
+    offered = walk.chooser.holds(prepared)
     hold_id = offered[0].hold.id if offered else None
     on_holds = {
-        hold.node: _drop(walk, ask, hold.node, walk.judge(ask, hold.node, hold))
+        hold.node: _drop(
+            walk, prepared, hold.node, walk.judge(prepared, hold.node, hold)
+        )
         for _, hold in offered
     }
-    if ask.holds_only and not offered:
+    if prepared.holds_only and not offered:
         return Refusal(Stage.sufficient_idle_cpu, "hold", True, "saturation")
 
-    nodes = _Nodes(walk, ask, on_holds)
+    nodes = _Rejections(walk, prepared, on_holds)
     drop = nodes.last_drop()
     if drop.stage is Stage.affinity_constraints:
         drop = nodes.room_drop_that_passes_affinity() or drop
@@ -47,48 +58,52 @@ def explain(walk: Walk, unplaced: Sequence[Ask], *, detail: bool) -> Refusal:
     )
 
 
-def _drop(walk: Walk, ask: Ask, node: str, verdict: object) -> Drop:
-    return verdict if isinstance(verdict, Drop) else walk.unlisted(ask, node)
+def _drop(walk: Walk, prepared: PreparedShape, node: str, verdict: object) -> Drop:
+    return verdict if isinstance(verdict, Drop) else walk.unlisted(prepared, node)
 
 
-def _still_needed(walk: Walk, unplaced: Sequence[Ask]) -> dict[str, int]:
+def _still_needed(walk: Walk, unplaced: Sequence[PreparedShape]) -> dict[str, int]:
     """The new room that the members left need on the refused member's nodes."""
     refused = unplaced[0].shape
     needed = collections.Counter(refused.size)
-    for ask in unplaced[1:]:
-        same_nodes = (ask.shape.zone, ask.shape.flavor.extra_specs) == (
+    for prepared in unplaced[1:]:
+        same_nodes = (prepared.shape.zone, prepared.shape.flavor.extra_specs) == (
             refused.zone,
             refused.flavor.extra_specs,
         )
-        if same_nodes and (ask is unplaced[0] or not any(walk.untaken(ask))):
-            needed.update(ask.shape.size)
+        if same_nodes and (prepared is unplaced[0] or not walk.chooser.holds(prepared)):
+            needed.update(prepared.shape.size)
     return {name: needed[name] for name in refused.size}
 
 
-class _Nodes:
+class _Rejections:
     """Questions about every node that a refused member could have gone to."""
 
-    def __init__(self, walk: Walk, ask: Ask, on_holds: dict[str, Drop]) -> None:
+    def __init__(
+        self, walk: Walk, prepared: PreparedShape, on_holds: dict[str, Drop]
+    ) -> None:
         self._walk = walk
-        self._ask = ask
+        self._ask = prepared
         self._known = dict(on_holds)
         #: For each node, the latest stage that it can reach, latest first.
         ceilings = {node: drop.stage for node, drop in on_holds.items()}
-        roomy = set(walk.roomy(ask))
-        for node in () if ask.holds_only else walk.hosts.names:
+        roomy = set(walk.roomy(prepared))
+        for node in () if prepared.holds_only else walk.hosts.names:
             if node not in ceilings:
                 drop = (
-                    walk.broken_rule(ask, node)
+                    walk.chooser.rule_against(prepared, node)
                     if node in roomy
-                    else walk.shortage(ask, node)
+                    else walk.shortage(prepared, node)
                 )
                 ceilings[node] = drop.stage if drop else Stage.capacity_guard
         self.ceilings = dict(sorted(ceilings.items(), key=lambda item: -item[1]))
 
     def drop(self, node: str) -> Drop:
         if node not in self._known:
-            walk, ask = self._walk, self._ask
-            self._known[node] = _drop(walk, ask, node, walk.verdict(ask, node))
+            walk, prepared = self._walk, self._ask
+            self._known[node] = _drop(
+                walk, prepared, node, walk.verdict(prepared, node)
+            )
         return self._known[node]
 
     def last_drop(self) -> Drop:
@@ -103,13 +118,13 @@ class _Nodes:
         return last
 
     def room_drop_that_passes_affinity(self) -> Drop | None:
-        walk, ask = self._walk, self._ask
+        walk, prepared = self._walk, self._ask
         return max(
             (
                 self.drop(node)
                 for node in self._possibly_eligible()
-                if not walk.broken_rule(ask, node)
-                and not walk.hosts.drop(ask, node, Stage.affinity_constraints)
+                if not walk.chooser.rule_against(prepared, node)
+                and not walk.hosts.drop(prepared, node, Stage.affinity_constraints)
                 and self.drop(node).stage in ROOM_STAGES
                 and self.takes_it_when_empty(node)
             ),
@@ -117,12 +132,14 @@ class _Nodes:
         )
 
     def takes_it_when_empty(self, node: str) -> bool:
-        walk, ask = self._walk, self._ask
+        walk, prepared = self._walk, self._ask
         return (
             self.ceilings[node] > Stage.cpu_max_per_instance
-            and not ask.demand.drop(walk.room, node, empty=True)
+            and not prepared.query.drop(walk.room, node, empty=True)
             and self.drop(node).stage > Stage.is_hypervisor
-            and not walk.hosts.drop(ask, node, Stage.sufficient_idle_cpu, empty=True)
+            and not walk.hosts.drop(
+                prepared, node, Stage.sufficient_idle_cpu, empty=True
+            )
         )
 
     def have_in_sum(self, needed: dict[str, int]) -> bool:

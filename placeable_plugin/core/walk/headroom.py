@@ -4,12 +4,12 @@ import bisect
 import collections
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
-from placeable_plugin.core.model import resources
-from placeable_plugin.core.walk.query import Candidate, Demand
 from placeable_plugin.core.admission.floors import Floors
+from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.providers import Provider, Providers
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.core.model.room import Room
+from placeable_plugin.core.walk.query import Candidate, PlacementQuery
 
 
 def copies(room: Room, amounts: Amounts) -> int:
@@ -51,12 +51,12 @@ class Pools:
             kinds[tuple(_build(p, p.uuid == node) for p in serving)].append(node)
         self._kinds = list(kinds.values())
 
-    def able(self, demand: Demand) -> set[str]:
-        """The nodes that could serve a demand if they were empty."""
+    def able(self, query: PlacementQuery) -> set[str]:
+        """The nodes that could serve a query if they were empty."""
         return {
             node
             for alike in self._kinds
-            if not demand.drop(self._room, alike[0], empty=True)
+            if not query.drop(self._room, alike[0], empty=True)
             for node in alike
         }
 

@@ -1,26 +1,19 @@
-"""Placing a whole set: all of its members, or none."""
+"""Places a whole set: all of its members, or none."""
 
 import dataclasses
 import itertools
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from placeable_plugin.core.walk import explanation, search
 from placeable_plugin.core.model.refusal import Refusal, by_guard
-from placeable_plugin.core.model.shape import Shape, walk_order
-from placeable_plugin.core.walk.walk import Ask, Spot, Walk
+from placeable_plugin.core.model.shape import Member
+from placeable_plugin.core.walk import explanation, search
+from placeable_plugin.core.walk.prepared import PreparedShape, Spot
+from placeable_plugin.core.walk.walk import Walk
 
 #: How many of a member's best hosts an admin sees.
 SHOWN = 10
-
-
-class Member(NamedTuple):
-    entry: int
-    #: In request order, with counts expanded.
-    number: int
-    shape: Shape
 
 
 @dataclass(frozen=True)
@@ -32,25 +25,9 @@ class Outcome:
     best: dict[int, list[str]] = dataclasses.field(default_factory=dict)
 
 
-def members(shapes: list[Shape], wanted: Sequence[int] | None = None) -> list[Member]:
-    """The members in walk order.
-
-    :param wanted: for each entry, how many of its last members to list
-    """
-    ends = list(itertools.accumulate(shape.count for shape in shapes))
-    return [
-        Member(entry, number, shapes[entry])
-        for entry in walk_order(shapes)
-        for number in range(
-            ends[entry] - (shapes[entry].count if wanted is None else wanted[entry]),
-            ends[entry],
-        )
-    ]
-
-
 def greedy(
     walk: Walk,
-    asks: Sequence[Ask] | Mapping[int, Ask],
+    by_entry: Sequence[PreparedShape] | Mapping[int, PreparedShape],
     todo: list[Member],
     *,
     detail: bool = False,
@@ -63,53 +40,60 @@ def greedy(
     spots: dict[int, Spot] = {}
     best: dict[int, list[str]] = {}
     for done, member in enumerate(todo):
-        ask = asks[member.entry]
+        prepared = by_entry[member.entry]
         choices = list(
-            itertools.islice(walk.choices(ask), SHOWN if detail else scatter)
+            itertools.islice(walk.choices(prepared), SHOWN if detail else scatter)
         )
         if not choices:
-            unplaced = [asks[other.entry] for other in todo[done:]]
+            unplaced = [by_entry[other.entry] for other in todo[done:]]
             refusal = explanation.explain(walk, unplaced, detail=detail)
             refusal = dataclasses.replace(
                 refusal, entry=member.entry, member=member.number
             )
             return Outcome(spots, refusal, best)
         spot = random.choice(choices[:scatter])
-        if dimension := walk.barring_floor(ask, spot):
+        if dimension := walk.chooser.barring_floor(prepared, spot):
             return Outcome(spots, by_guard(dimension, *member[:2]), best)
         spots[member.number] = spot
         if detail:
             best[member.number] = [choice.node for choice in choices]
-        walk.charge(ask, spot)
+        walk.charge(prepared, spot)
     return Outcome(spots, None, best)
 
 
-def fits(walk: Walk, asks: Sequence[Ask], todo: list[Member], suspect: Ask) -> bool:
+def fits(
+    walk: Walk,
+    by_entry: Sequence[PreparedShape],
+    todo: list[Member],
+    suspect: PreparedShape,
+) -> bool:
     """Whether the greedy walk succeeds, at no cost for saying why not.
 
     :param suspect: the likeliest to fail
     """
     # Other members only take room from it, unless they bring a tag that it needs.
-    helped = any(suspect.shape.affinity.require_with_tag & a.shape.tags for a in asks)
+    helped = any(
+        suspect.shape.affinity.require_with_tag & a.shape.tags for a in by_entry
+    )
     if not (helped or walk.hosts.exhaustive or any(walk.choices(suspect))):
         return False
     for member in todo:
-        ask = asks[member.entry]
-        if (spot := next(walk.choices(ask), None)) is None:
+        prepared = by_entry[member.entry]
+        if (spot := next(walk.choices(prepared), None)) is None:
             return False
-        walk.charge(ask, spot)
+        walk.charge(prepared, spot)
     return True
 
 
 def exact(
     start: Callable[[], Walk],
-    asks: Sequence[Ask] | Mapping[int, Ask],
+    by_entry: Sequence[PreparedShape] | Mapping[int, PreparedShape],
     todo: list[Member],
 ) -> dict[int, Spot] | bool | None:
     """Search for an assignment. False if there is none; None if that is unknown."""
     entries = list(dict.fromkeys(member.entry for member in todo))
     numbers = {entry: [m.number for m in todo if m.entry == entry] for entry in entries}
-    found = search.search(start, [(asks[e], len(numbers[e])) for e in entries])
+    found = search.search(start, [(by_entry[e], len(numbers[e])) for e in entries])
     if not isinstance(found, list):
         return found
     return {

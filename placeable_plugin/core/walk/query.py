@@ -2,7 +2,8 @@
 
 Placement lists only the nodes that can serve a query. This module says why it
 leaves the others out, and answers by itself in the one case that has nothing to
-combine: all of the resources come from a node's root provider.
+combine: all of the resources come from a node's root provider. For that case it
+copies ``AllocationCandidates.get_by_requests``, and Placement answers every other.
 """
 
 import collections
@@ -51,7 +52,7 @@ class AtRoots(Mapping[str, list[Candidate]]):
 
 
 @dataclass
-class _Group:
+class _RequestGroup:
     size: Size = field(default_factory=dict)
     required: set[str] = field(default_factory=set)
     forbidden: set[str] = field(default_factory=set)
@@ -84,10 +85,10 @@ class _Group:
         return None
 
 
-class Demand:
+class PlacementQuery:
     def __init__(self, query: str) -> None:
-        self._groups: dict[str, _Group] = collections.defaultdict(_Group)
-        self._root = _Group()
+        self._groups: dict[str, _RequestGroup] = collections.defaultdict(_RequestGroup)
+        self._root = _RequestGroup()
         self._understood = True
         for key, value in parse.parse_qsl(query):
             for name in ("resources", "required", "member_of", "in_tree"):
@@ -99,7 +100,7 @@ class Demand:
                     self._root.read("required", value)
                 elif key not in ("limit", "group_policy"):
                     self._understood = False
-        self._main = self._groups.pop("", _Group())
+        self._main = self._groups.pop("", _RequestGroup())
         self.size = resources.total(
             {suffix: group.size for suffix, group in self._groups.items()},
             {"": self._main.size},

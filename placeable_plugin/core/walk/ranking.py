@@ -3,6 +3,7 @@
 Nova filters every host, scales each weigher's weights between the lowest and the
 highest of those that passed, and sorts by the sum. Only the hosts at the ends of
 each scale, and the one on top, decide the winner, so only they are filtered here.
+The arithmetic copies ``BaseWeightHandler.get_weighed_objects`` and ``normalize``.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -14,14 +14,15 @@ from collections.abc import (
 )
 from typing import NamedTuple
 
-from placeable_plugin.core.walk import packing
 from placeable_plugin.core.model import resources
-from placeable_plugin.core.walk.query import Candidate
 from placeable_plugin.core.model.refusal import Drop, Stage
-from placeable_plugin.core.walk.walk import Ask, Group, Spot, Walk
+from placeable_plugin.core.walk import packing
+from placeable_plugin.core.walk.prepared import Group, PreparedShape, Spot
+from placeable_plugin.core.walk.query import Candidate
+from placeable_plugin.core.walk.walk import Walk
 
-#: Each ask with the number of its members.
-Kinds = list[tuple[Ask, int]]
+#: Each shape with the number of its members.
+Kinds = list[tuple[PreparedShape, int]]
 
 #: How often the filters may reject a packing before the search gives up.
 _ROUNDS = 12
@@ -36,12 +37,14 @@ class _Rejection(NamedTuple):
 
 
 def search(start: Callable[[], Walk], kinds: Kinds) -> list[list[Spot]] | bool | None:
-    """Return each ask's spots, False if there are none, or None if that is unknown.
+    """Return each shape's spots, False if there are none, or None if that is unknown.
 
     :param start: returns a fresh walk on the same snapshot
     """
     walk = start()
-    if any(ask.ruled_out or not walk.open_nodes(ask) for ask, _ in kinds):
+    if any(
+        prepared.ruled_out or not walk.open_nodes(prepared) for prepared, _ in kinds
+    ):
         return False
     # Most refused sets lack room whatever the filters say, which is cheap to show.
     passing = [_passing(walk, kinds, i, filtered=False) for i in range(len(kinds))]
@@ -53,7 +56,10 @@ def search(start: Callable[[], Walk], kinds: Kinds) -> list[list[Spot]] | bool |
         return False
 
     passing = [_passing(walk, kinds, i, filtered=True) for i in range(len(kinds))]
-    listed = [walk.listed(ask, n) for (ask, _), n in zip(kinds, passing, strict=True)]
+    listed = [
+        walk.listed(prepared, n)
+        for (prepared, _), n in zip(kinds, passing, strict=True)
+    ]
     # A whole-list filter may judge a node otherwise once other members are placed.
     exact = listed == passing or members == 1
     problem, steps = _pose(walk, kinds, listed), packing.STEPS
@@ -79,13 +85,20 @@ def search(start: Callable[[], Walk], kinds: Kinds) -> list[list[Spot]] | bool |
 
 def _passing(walk: Walk, kinds: Kinds, index: int, *, filtered: bool) -> set[str]:
     """The nodes that could take one member of a kind."""
-    ask = kinds[index][0]
+    prepared = kinds[index][0]
     # Another member may yet bring the tag that this one requires.
     waived = ["require_with_tag"] if list(_bringers(kinds, index)) else []
-    nodes = {n for n in walk.open_nodes(ask) if not walk.broken_rule(ask, n, waived)}
+    nodes = {
+        n
+        for n in walk.open_nodes(prepared)
+        if not walk.chooser.rule_against(prepared, n, waived)
+    }
     if not filtered:
         return nodes
-    sifted = ((n, walk.hosts.sift(ask, n, walk.fitting(ask, n), None)) for n in nodes)
+    sifted = (
+        (n, walk.hosts.sift(prepared, n, walk.fitting(prepared, n), None))
+        for n in nodes
+    )
     return {node for node, found in sifted if not isinstance(found, Drop)}
 
 
@@ -95,10 +108,10 @@ def _pose(
     """A problem that every real assignment on each kind's nodes solves."""
     room: dict[packing.Key, int] = {}
     posed = []
-    for (ask, count), allowed in zip(kinds, nodes, strict=True):
+    for (prepared, count), allowed in zip(kinds, nodes, strict=True):
         options = []
-        for node in filter(allowed.__contains__, walk.open_nodes(ask)):
-            for candidate in walk.fitting(ask, node):
+        for node in filter(allowed.__contains__, walk.open_nodes(prepared)):
+            for candidate in walk.fitting(prepared, node):
                 amounts = _keyed(candidate)
                 options.append(packing.Option(walk.hosts.names[node], node, amounts))
                 for key in amounts.keys() - room.keys():
@@ -108,8 +121,8 @@ def _pose(
     limits, together = group_rules(kinds, walk.hosts.members)
     tagged = [
         i
-        for i, (ask, _) in enumerate(kinds)
-        if ask.shape.tags or ask.shape.affinity.required
+        for i, (prepared, _) in enumerate(kinds)
+        if prepared.shape.tags or prepared.shape.affinity.required
     ]
     apart = [
         packing.Apart(i, j)
@@ -128,11 +141,11 @@ def group_rules(
     """
     limits, together = [], []
     by_group = collections.defaultdict(set)
-    for index, (ask, _) in enumerate(kinds):
-        if ask.shape.spread or _shuns(ask, ask):
+    for index, (prepared, _) in enumerate(kinds):
+        if prepared.shape.spread or _shuns(prepared, prepared):
             limits.append(packing.Limit(frozenset({index}), {}, 1, "node"))
-        if ask.group:
-            by_group[ask.group].add(index)
+        if prepared.group:
+            by_group[prepared.group].add(index)
     for group, indexes in by_group.items():
         if group.together:
             together.append(packing.Together(frozenset(indexes)))
@@ -157,21 +170,23 @@ def _confirm(
         range(len(kinds)),
         key=lambda i: bool(kinds[i][0].shape.affinity.require_with_tag),
     ):
-        ask = kinds[index][0]
+        prepared = kinds[index][0]
         for option in assignment[index]:
             if (node := str(option.node)) in rejected:
                 continue
-            chosen = [c for c in ask.candidates[node] if _keyed(c) == option.amounts]
-            found = walk.broken_rule(ask, node) or walk.hosts.sift(
-                ask, node, chosen, None
+            chosen = [
+                c for c in prepared.candidates[node] if _keyed(c) == option.amounts
+            ]
+            found = walk.chooser.rule_against(prepared, node) or walk.hosts.sift(
+                prepared, node, chosen, None
             )
-            if not isinstance(found, Drop) and not walk.listed(ask, [node]):
-                found = walk.unlisted(ask, node)
+            if not isinstance(found, Drop) and not walk.listed(prepared, [node]):
+                found = walk.unlisted(prepared, node)
             if isinstance(found, Drop):
                 rejected[node] = _Rejection(index, node, found)
             else:
                 spots[index].append(Spot(node, found))
-                walk.charge(ask, spots[index][-1])
+                walk.charge(prepared, spots[index][-1])
     return spots, list(rejected.values())
 
 
@@ -197,16 +212,18 @@ def _caps(
     walk: Walk, kinds: Kinds, nodes: Sequence[Collection[str]]
 ) -> dict[Hashable, int]:
     """How many more servers each node may run, where that is less than the set."""
-    asks = {n: ask for (ask, _), some in zip(kinds, nodes, strict=True) for n in some}
+    by_node = {
+        n: one for (one, _), some in zip(kinds, nodes, strict=True) for n in some
+    }
     everyone, probes = sum(count for _, count in kinds), iter(range(_PROBES))
     caps: dict[Hashable, int] = {}
-    for node in filter(asks.__contains__, walk.hosts.names):
-        ask = asks[node]
+    for node in filter(by_node.__contains__, walk.hosts.names):
+        prepared = by_node[node]
         for taken, _ in zip(range(everyone), probes, strict=False):
-            if walk.hosts.drop(ask, node, Stage.queue_state):
+            if walk.hosts.drop(prepared, node, Stage.queue_state):
                 caps[node] = taken
                 break
-            walk.hosts.charge(ask, Spot(node, ask.candidates[node][0]))
+            walk.hosts.charge(prepared, Spot(node, prepared.candidates[node][0]))
     return caps
 
 
@@ -226,14 +243,14 @@ def _bringers(kinds: Kinds, index: int) -> Iterator[int]:
     wanted = kinds[index][0].shape.affinity.require_with_tag
     return (
         other
-        for other, (ask, _) in enumerate(kinds if wanted else ())
-        if other != index and wanted & ask.shape.tags
+        for other, (prepared, _) in enumerate(kinds if wanted else ())
+        if other != index and wanted & prepared.shape.tags
     )
 
 
-def _shuns(ask: Ask, other: Ask) -> bool:
-    return ask.shape.project_id == other.shape.project_id and bool(
-        ask.shape.affinity.require_without_tag & other.shape.tags
+def _shuns(prepared: PreparedShape, other: PreparedShape) -> bool:
+    return prepared.shape.project_id == other.shape.project_id and bool(
+        prepared.shape.affinity.require_without_tag & other.shape.tags
     )
 
 

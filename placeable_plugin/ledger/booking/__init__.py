@@ -1,0 +1,1 @@
+"""Creates and changes claims, all or nothing and under lock."""

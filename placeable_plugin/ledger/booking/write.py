@@ -1,4 +1,4 @@
-"""Creates and changes claims."""
+"""The write that creates or changes one claim."""
 
 import dataclasses
 import datetime
@@ -7,67 +7,104 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from oslo_log import log as logging
 
 from placeable_plugin.core import errors
+from placeable_plugin.core.admission import check
+from placeable_plugin.core.model import resources
+from placeable_plugin.core.model.claim import Claim
+from placeable_plugin.core.model.event import Event
+from placeable_plugin.core.model.shape import total_size
 from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.model.claim import Claim, Event
-from placeable_plugin.ledger.booking import standing
-from placeable_plugin.ledger.db import attempts, claims, events, holds, tables, transaction
-from placeable_plugin.ledger.db.room import floors
 from placeable_plugin.ledger import private
 from placeable_plugin.ledger.booking.change import Change
+from placeable_plugin.ledger.booking.standing import StoredStanding
+from placeable_plugin.ledger.db import (
+    attempts,
+    claims,
+    events,
+    holds,
+    tables,
+    transaction,
+)
+from placeable_plugin.ledger.db.room import floors
 from placeable_plugin.ledger.db.transaction import Transaction
+
+LOG = logging.getLogger(__name__)
 
 _claims = tables.claims
 #: A renewal this close to expiry could commit after another write took the room.
 _LAST_MINUTE = datetime.timedelta(seconds=60)
 
 
-def write_claim(context: Any, call: calls.WriteClaim) -> calls.Written:
-    return transaction.write(context, lambda txn: _write(txn, call))
-
-
-def _write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
-    session = txn.session
-    this = claims.SELECT.where(_claims.c.uuid == call.id)
+def write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
+    """Create or change a claim, or say which holds a walk must find first."""
+    session, this = txn.session, claims.SELECT.where(_claims.c.uuid == call.id)
     row = session.execute(this).first()
     if row and call.creates:
         _check_repeat(row, call)
         return calls.Written(claims.load(session, this)[0])
-
     old = _blank(txn, call) if call.creates else _existing(row, call)
     new = _changed(txn, old, row.granted if row else None, call)
+
     # Not before now, so that bad input writes nothing, not even a lock's row.
     txn.require(
         (provider for placed in call.placed for provider in placed.amounts),
         project_id=call.project_id,
     )
-    standing.check_rows(session, call, old, new)
-    change = None
-    if call.shapes is not None or call.rebook:
-        change = Change(txn, call, row.id if row else None, old.shapes, new.shapes)
-        standing.check_quota(session, call, change)
-        standing.check_share(session, call, new, change)
-        if need := change.need():
-            as_of = row.updated_at if row else None
-            return calls.Written(need=dataclasses.replace(need, as_of=as_of))
-        if call.rebook and not change.grows:
-            return calls.Written(claims.load(session, this)[0])
+    change = Change(txn, call, row.id if row else None, old.shapes, new.shapes)
+    missing = change.missing()
+    _admit(txn, call, old, new, change, is_placed=not missing)
+    if missing:
+        as_of = row.updated_at if row else None
+        return calls.Written(missing=dataclasses.replace(missing, as_of=as_of))
+    if call.rebook and not change.grows:
+        return calls.Written(claims.load(session, this)[0])
 
-    commitment = _lock(txn, call, old, new, grows=bool(change and change.grows))
-    key = _store(txn, call, row, new)
-    if change:
-        change.apply(key)
-        standing.check_room(session, change)
-    if commitment:
-        standing.check_floors(
-            session, new, commitment, granting=_grants(old, new, call)
-        )
+    change.apply(_store(txn, call, row, new))
+    change.require_room()
     (claim,) = claims.load(session, this)
-    adoptions = _adoptions(claim, change.adopted) if change else []
-    events.record(session, [_event(call, old, new), *adoptions])
+    events.record(session, [_event(call, old, new), *_adoptions(claim, change.adopted)])
     attempts.check(txn, call.attempt)
+    LOG.debug("Writing claim %s, which has %d holds", claim.id, len(claim.holds))
     return calls.Written(claim, created=not row)
+
+
+def _admit(
+    txn: Transaction,
+    call: calls.WriteClaim,
+    old: Claim,
+    new: Claim,
+    change: Change,
+    *,
+    is_placed: bool,
+) -> None:
+    """Raise the error of any ceiling that the write would pass.
+
+    :param is_placed: whether it has all its holds. Before a walk, floors are left out.
+    """
+    standing = StoredStanding(txn.session, call.project_id)
+    if new.name != old.name and standing.has_claim_named(new.name):
+        raise errors.Error(
+            409, "name_in_use", f"The project has an active claim named {new.name!r}."
+        )
+    granted, commitment = _grants(old, new, call), None
+    if is_placed and _lock_for_floors(txn, call, old, new, grows=change.grows):
+        commitment = standing.commitment(old, new, change, granted)
+    booking = check.Booking(
+        new.shapes,
+        change.plan.wanted,
+        change.gain(),
+        had=None if call.creates else sum(shape.count for shape in old.shapes),
+        dropped={hold.id for hold in change.plan.drop},
+        adopted=[
+            (p.entry, resources.total(rest)) for p, rest in change.adopted.values()
+        ],
+        is_drain=bool(new.drain_host),
+        commitment=commitment,
+    )
+    if error := check.refuse(booking, standing, call.ceilings, call.quota or {}):
+        raise error
 
 
 def _check_repeat(row: sa.Row[Any], call: calls.WriteClaim) -> None:
@@ -122,7 +159,25 @@ def _changed(
         "expires_at": expires_at,
     }
     new = dataclasses.replace(old, **{k: v for k, v in given.items() if v is not None})  # type: ignore[arg-type]
-    return dataclasses.replace(new, limits=standing.limits(new, granted, call.limits))
+    return dataclasses.replace(new, limits=_limits(new, granted, call.limits))
+
+
+def _limits(
+    claim: Claim, granted: dict[str, int] | None, asked: dict[str, int] | None
+) -> dict[str, int] | None:
+    """A claim's limits: its grant, or its holds while those are more."""
+    counts = [shape.count for shape in claim.shapes]
+    sums = resources.dimensions(total_size(claim.shapes, counts))
+    for name, limit in (asked or {}).items():
+        if limit < sums[name]:
+            raise errors.invalid(
+                f"Invalid claim.limits.{name}: {limit} is less than the {sums[name]} "
+                "that the claim's shapes hold."
+            )
+    kept = granted if asked is None else asked
+    return (
+        {name: max(limit, sums[name]) for name, limit in kept.items()} if kept else None
+    )
 
 
 def _grants(old: Claim, new: Claim, call: calls.WriteClaim) -> list[str]:
@@ -130,13 +185,10 @@ def _grants(old: Claim, new: Claim, call: calls.WriteClaim) -> list[str]:
     return floors.risen(old.limits or {}, new.limits or {}) if call.limits else []
 
 
-def _lock(
+def _lock_for_floors(
     txn: Transaction, call: calls.WriteClaim, old: Claim, new: Claim, *, grows: bool
-) -> floors.Sums | None:
-    """Take the wider locks that a change may need.
-
-    :return: the project's commitment beforehand, if floors must be checked
-    """
+) -> bool:
+    """Take the wider locks that a write may need, and say whether floors concern it."""
     session = txn.session
     renewed = not call.creates and new.expires_at > old.expires_at
     late = renewed and old.expires_at - txn.now < _LAST_MINUTE
@@ -150,8 +202,8 @@ def _lock(
         txn.touch(holds.providers_of(stored.hold for stored in its_own))
     if granting or (grows and session.scalar(sa.select(floors.EXIST))):
         txn.require(cloud=True)
-        return floors.commitment(session, call.project_id)
-    return None
+        return True
+    return False
 
 
 def _store(

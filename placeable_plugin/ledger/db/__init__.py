@@ -1,0 +1,1 @@
+"""The ledger's tables and transactions, with one module for each kind of row."""

@@ -1,36 +1,24 @@
 """Keeps a change from being written once its caller has been told that it failed."""
 
 import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.ledger.db import tables, transaction
+from placeable_plugin.ledger.db import tables
 from placeable_plugin.ledger.db.transaction import Transaction
 
 _cancellations = tables.cancellations
 
 
-def read_clock(context: Any, call: calls.ReadClock) -> datetime.datetime:
-    with transaction.read(context) as session:
-        return transaction.now(session)
-
-
-def cancel(context: Any, call: calls.CancelAttempt) -> None:
-    """Wait for the project's write in progress, if any, and bar a later one."""
-    attempt = call.attempt
-
-    def job(txn: Transaction) -> None:
-        if not txn.session.scalar(sa.select(_is_cancelled(attempt))):
-            txn.session.execute(
-                _cancellations.insert().values(
-                    attempt=attempt.id, deadline=attempt.deadline
-                )
+def cancel(txn: Transaction, attempt: calls.Attempt) -> None:
+    if not txn.session.scalar(sa.select(_is_cancelled(attempt))):
+        txn.session.execute(
+            _cancellations.insert().values(
+                attempt=attempt.id, deadline=attempt.deadline
             )
-
-    transaction.write(context, job, lock=call.project_id)
+        )
 
 
 def check(txn: Transaction, attempt: calls.Attempt | None) -> None:

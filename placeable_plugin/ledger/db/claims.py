@@ -10,14 +10,14 @@ from oslo_log import log as logging
 from sqlalchemy import orm
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.model.claim import Claim, Event, Hold
+from placeable_plugin.core.model.claim import Claim, Hold
+from placeable_plugin.core.model.event import Event
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.ledger.db import attempts, events, holds, paging, tables, transaction
+from placeable_plugin.ledger.db import events, holds, tables, transaction
 
 LOG = logging.getLogger(__name__)
 
-_claims, _holds = tables.claims, tables.holds
+_claims = tables.claims
 
 SELECT = sa.select(_claims, tables.ACTIVE.label("active"))
 
@@ -63,6 +63,13 @@ def of_projects(session: orm.Session, projects: Collection[str]) -> list[Claim]:
     return _join(*_with_holds(session, query), _if_readable)
 
 
+def with_only(session: orm.Session, found: list[holds.Stored]) -> list[Claim]:
+    """The claims of these holds, with no other holds. Damaged claims are left out."""
+    keys = {stored.claim_key for stored in found}
+    rows = session.execute(SELECT.where(_claims.c.id.in_(keys))).all() if keys else []
+    return _join(rows, found, _if_readable)
+
+
 def exist(session: orm.Session) -> bool:
     return bool(session.scalar(sa.select(sa.exists().where(tables.ACTIVE))))
 
@@ -77,81 +84,6 @@ def quota_settings(session: orm.Session) -> dict[str, str | None]:
         .order_by(sa.func.max(_claims.c.updated_at))
     )
     return dict(session.execute(oldest_first).all())
-
-
-def list_claims(context: Any, call: calls.ListClaims) -> list[Claim]:
-    scope = [] if call.project_id is None else [_claims.c.project_id == call.project_id]
-    if not call.drains:
-        scope.append(_claims.c.drain_host.is_(None))
-    query = SELECT.where(~_claims.c.deleted, *scope)
-    for column, value in (
-        (_claims.c.uuid, call.id),
-        (_claims.c.name, call.name),
-        (_claims.c.fingerprint, call.fingerprint),
-    ):
-        if value is not None:
-            query = query.where(column == value)
-    if call.hold_id is not None:
-        owner = sa.select(_holds.c.claim_id).where(_holds.c.uuid == call.hold_id)
-        query = query.where(_claims.c.id.in_(owner))
-    if call.state:
-        query = query.where(tables.ACTIVE if call.state == "active" else ~tables.ACTIVE)
-    with transaction.read(context) as session:
-        query = paging.page(
-            session,
-            query,
-            [_claims.c.id],
-            scope,
-            call.limit,
-            call.marker,
-            newest_first=True,
-        )
-        if call.with_holds:
-            return load(session, query)
-        return [from_row(row) for row in session.execute(query)]
-
-
-def find_holds(context: Any, call: calls.FindHolds) -> list[Claim]:
-    amounts = tables.amounts.alias()
-    wanted: list[Any] = []
-    if call.providers:
-        on_them = sa.select(amounts.c.hold_id).where(
-            amounts.c.provider.in_(call.providers)
-        )
-        wanted.append(_holds.c.id.in_(on_them))
-    if call.servers:
-        wanted += [
-            _holds.c.server_id.in_(call.servers),
-            _holds.c.drains.in_(call.servers),
-        ]
-    if call.drains:
-        wanted.append(_holds.c.drains.is_not(None))
-    with transaction.read(context) as session:
-        found = holds.load(session, sa.or_(sa.false(), *wanted))
-        keys = {stored.claim_key for stored in found}
-        rows = (
-            session.execute(SELECT.where(_claims.c.id.in_(keys))).all() if keys else []
-        )
-        return _join(rows, found, _if_readable)
-
-
-def end_claim(context: Any, call: calls.EndClaim) -> None:
-    """Delete a claim. Its row stays, so that its id is never booked again."""
-    present = SELECT.where(_claims.c.uuid == call.id, ~_claims.c.deleted)
-    with transaction.read(context) as session:
-        found = session.execute(present).first()
-
-    def job(txn: transaction.Transaction) -> None:
-        if not (row := txn.session.execute(present).first()):
-            raise errors.not_found("Claim", call.id)
-        matching(row, call.if_match)
-        end(txn, row, "deleted" if row.active else "expired")
-        txn.session.execute(
-            _claims.update().where(_claims.c.id == row.id).values(deleted=True)
-        )
-        attempts.check(txn, call.attempt)
-
-    transaction.write(context, job, lock=found.project_id if found else None)
 
 
 def end(txn: transaction.Transaction, row: Any, reason: str) -> None:

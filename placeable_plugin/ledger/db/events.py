@@ -8,25 +8,21 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.model.claim import Event
-from placeable_plugin.ledger.db import paging, tables, transaction
+from placeable_plugin.core.model.event import Event
+from placeable_plugin.ledger.db import tables, transaction
 
 #: A notification only: it records no change, so it is not listed.
 EXPIRING = "expiring"
 #: It has been undone. Its row stays, since a reader may have it as a marker.
-_RETRACTED = "retracted"
+RETRACTED = "retracted"
 
 _events = tables.events
-LISTED = _events.c.type.not_in([EXPIRING, _RETRACTED])
+LISTED = _events.c.type.not_in([EXPIRING, RETRACTED])
 _INSERT = _events.insert().values(at=tables.Now(), notify_at=tables.Now())
-_OF_A_DRAIN = sa.exists().where(
-    tables.claims.c.uuid == _events.c.claim_id, tables.claims.c.drain_host.is_not(None)
-)
 #: How long a scheduler has to send the events that it took.
 _LEASE = datetime.timedelta(seconds=60)
 _SENT_AT_ONCE = 1000
-_ORDER = [_events.c.batch, _events.c.id]
+ORDER = [_events.c.batch, _events.c.id]
 _UNORDERED = (
     sa.select(_events.c.id).where(_events.c.batch.is_(None)).order_by(_events.c.id)
 )
@@ -48,27 +44,6 @@ def record(session: orm.Session, events: Iterable[Event]) -> None:
     ]
     if rows:
         session.execute(_INSERT, rows)
-
-
-def record_events(context: Any, call: calls.RecordEvents) -> None:
-    transaction.write(context, lambda txn: record(txn.session, call.events))
-
-
-def retract_consumed(context: Any, call: calls.RetractConsumed) -> None:
-    latest = (
-        sa.select(sa.func.max(_events.c.id))
-        .where(_events.c.type == "consumed", _events.c.server_id.in_(call.servers))
-        .group_by(_events.c.server_id)
-    )
-
-    def job(txn: transaction.Transaction) -> None:
-        txn.session.execute(
-            _events.update()
-            .where(_events.c.id.in_(txn.session.scalars(latest).all()))
-            .values(type=_RETRACTED, notify_at=None)
-        )
-
-    transaction.write(context, job)
 
 
 def put_in_order(context: Any) -> None:
@@ -93,23 +68,6 @@ def put_in_order(context: Any) -> None:
         more = done == _ORDERED_AT_ONCE
 
 
-def list_events(context: Any, call: calls.ListEvents) -> list[Event]:
-    scope = [] if call.project_id is None else [_events.c.project_id == call.project_id]
-    if not call.drains:
-        scope.append(~_OF_A_DRAIN)
-    scope.append(_events.c.batch.is_not(None))
-    query = sa.select(_events).where(LISTED, *scope)
-    for column in ("claim_id", "server_id"):
-        if (value := getattr(call, column)) is not None:
-            query = query.where(_events.c[column] == value)
-    put_in_order(context)
-    with transaction.read(context) as session:
-        query = paging.page(
-            session, query, _ORDER, scope, call.limit, call.marker, newest_first=False
-        )
-        return [_from_row(row) for row in session.execute(query)]
-
-
 def take_unsent(txn: transaction.Transaction) -> list[Event]:
     due = _events.c.notify_at <= txn.now
     rows = txn.session.execute(
@@ -127,17 +85,10 @@ def take_unsent(txn: transaction.Transaction) -> list[Event]:
     )
     # If another scheduler got some first, the rest come again after the lease.
     mine = transaction.changed(txn.session, lease) == len(rows)
-    return [_from_row(row) for row in rows if mine]
+    return [from_row(row) for row in rows if mine]
 
 
-def notified(context: Any, call: calls.Notified) -> None:
-    sent = (
-        _events.update().where(_events.c.uuid.in_(call.events)).values(notify_at=None)
-    )
-    transaction.write(context, lambda txn: txn.session.execute(sent))
-
-
-def _from_row(row: sa.Row[Any]) -> Event:
+def from_row(row: sa.Row[Any]) -> Event:
     return Event(
         row.type,
         row.project_id,

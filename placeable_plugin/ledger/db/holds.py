@@ -10,10 +10,11 @@ from sqlalchemy import orm
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.model import resources
-from placeable_plugin.core.model.claim import Displacement, Event, Hold
-from placeable_plugin.core.protocol.ledger_calls import Placed
+from placeable_plugin.core.model.claim import Displacement, Hold
+from placeable_plugin.core.model.event import Event
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.protocol.ledger_calls import Placed
 from placeable_plugin.ledger.db import events, tables, transaction
 from placeable_plugin.ledger.db.room import held, inventories
 from placeable_plugin.ledger.db.transaction import Transaction

@@ -6,7 +6,6 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.ledger.db import tables, transaction
 
 #: The guard's refusals, for repairs that must not be refused.
@@ -41,10 +40,6 @@ def suspend(
 
 def resume(context: Any) -> None:
     transaction.write(context, lambda txn: _lift(txn, GUARD))
-
-
-def note_outage(context: Any, call: calls.NoteOutage) -> None:
-    suspend(context, datetime.timedelta(seconds=call.grace), SILENCE)
 
 
 def _lift(txn: transaction.Transaction, rule: str) -> None:

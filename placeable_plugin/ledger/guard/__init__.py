@@ -1,0 +1,1 @@
+"""The check on every allocation write that keeps held room held."""

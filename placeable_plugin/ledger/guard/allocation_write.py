@@ -10,8 +10,8 @@ import webob
 import webob.exc
 from oslo_serialization import jsonutils
 
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.model.resources import Amounts
+from placeable_plugin.core.protocol.allocation_key import KEY, AllocationKey
 from placeable_plugin.ledger import private
 
 #: Placement's schemas accept nothing else for a consumer or a provider.
@@ -24,7 +24,7 @@ class AllocationWrite:
     allocations: dict[str, Amounts]
     #: None in the microversions that have no projects.
     projects: dict[str, str | None]
-    key: calls.Key | None
+    key: AllocationKey | None
 
     @property
     def providers(self) -> set[str]:
@@ -43,8 +43,8 @@ def take_from(request: webob.Request) -> AllocationWrite | None:
             consumer = str(
                 uuid.UUID(private.path_item(request.environ, "consumer_uuid"))
             )
-            if calls.KEY in body:
-                key = msgspec.convert(body.pop(calls.KEY), calls.Key)
+            if KEY in body:
+                key = msgspec.convert(body.pop(KEY), AllocationKey)
             parts = {consumer: body}
         else:
             parts = _by_uuid(body)

@@ -1,20 +1,23 @@
-"""The check on every allocation write that keeps held room held."""
+"""Wraps Placement's allocation writes in the guard's transaction."""
 
 from collections.abc import Callable
 from typing import Any
 
 import webob
 import webob.exc
+from oslo_log import log as logging
 
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.providers import MISSING
-from placeable_plugin.ledger.guard import allocation_write, other_writes
-from placeable_plugin.ledger.db.room import floors, inventories
 from placeable_plugin.ledger import private
 from placeable_plugin.ledger.db import suspension, transaction
+from placeable_plugin.ledger.db.room import floors, inventories
+from placeable_plugin.ledger.db.transaction import Transaction
+from placeable_plugin.ledger.guard import allocation_write, other_writes
 from placeable_plugin.ledger.guard.allocation_write import AllocationWrite
 from placeable_plugin.ledger.guard.bindings import Bindings
-from placeable_plugin.ledger.db.transaction import Transaction
+
+LOG = logging.getLogger(__name__)
 
 
 class _Refused(Exception):
@@ -48,6 +51,10 @@ def wrap(handler: Any, rule: str) -> Any:
                 )
         except _Refused as refused:
             (request.response,) = refused.args
+        except webob.exc.HTTPConflict as conflict:
+            consumers = ", ".join(write.allocations)
+            LOG.info("The guard refuses an allocation to %s: %s", consumers, conflict)
+            raise
 
     return guarded
 
@@ -62,7 +69,7 @@ def _guard(
     chosen = bindings.choose(key) if key else None
     if key and key.required and not chosen:
         raise _conflict("hold_unavailable", "None of the listed holds is available.")
-    check = _Check(txn, write, bindings)
+    check = _RoomCheck(txn, write, bindings)
 
     response = run_handler()
     if response.status_code >= 300:
@@ -75,10 +82,12 @@ def _guard(
     conflict = check.overbooking() or check.floor_breach()
     if conflict and not suspension.until(txn.session):
         raise conflict
+    if chosen:
+        LOG.debug("The guard binds hold %s to %s", chosen.hold.id, *write.allocations)
     return response
 
 
-class _Check:
+class _RoomCheck:
     """Compares the room before a write with the room after it."""
 
     def __init__(
@@ -135,7 +144,7 @@ class _Check:
                 self._commitments[project], floors.commitment(self._session, project)
             )
         }
-        if dimension := floors.breach(self._session, sorted(raised)):
+        if dimension := raised and floors.read(self._session).short_in(sorted(raised)):
             return _conflict(
                 "room_promised",
                 f"Unable to allocate {dimension}: the room is promised to claims.",

@@ -1,15 +1,18 @@
 """What one allocation write does to holds: binds, hands over, moves or spends them."""
 
 import sqlalchemy as sa
+from oslo_log import log as logging
 
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.model import resources
-from placeable_plugin.ledger.db.room import consumers, floors
-from placeable_plugin.ledger.db import events, holds, tables
-from placeable_plugin.ledger.guard import following
+from placeable_plugin.core.protocol.allocation_key import AllocationKey
 from placeable_plugin.ledger import private
-from placeable_plugin.ledger.guard.allocation_write import AllocationWrite
+from placeable_plugin.ledger.db import events, holds, tables
+from placeable_plugin.ledger.db.room import consumers, floors
 from placeable_plugin.ledger.db.transaction import Transaction
+from placeable_plugin.ledger.guard import following
+from placeable_plugin.ledger.guard.allocation_write import AllocationWrite
+
+LOG = logging.getLogger(__name__)
 
 _holds, _handovers = tables.holds, tables.handovers
 _CONSUMERS: sa.BindParameter[list[str]] = sa.bindparam("consumers", expanding=True)
@@ -63,12 +66,12 @@ class Bindings:
             holds.unbind(self._txn, self._servers - self.bound.keys())
 
     @property
-    def key(self) -> calls.Key | None:
+    def key(self) -> AllocationKey | None:
         """The write's key, unless its server has a hold already."""
         has_one = self._write.allocations.keys() <= self.bound.keys()
         return None if has_one else self._write.key
 
-    def choose(self, key: calls.Key) -> holds.Stored | None:
+    def choose(self, key: AllocationKey) -> holds.Stored | None:
         """The first listed hold that is available to the write's server."""
         ((server, allocation),) = self._write.allocations.items()
         found = holds.by_id(self._txn.session, key.holds)
@@ -80,6 +83,7 @@ class Bindings:
                 and not stored.drains
             ):
                 return stored
+            LOG.debug("The guard passes over hold %s for %s", stored.hold.id, server)
         return None
 
     def bind(self, stored: holds.Stored) -> None:

@@ -1,4 +1,4 @@
-"""Putting a hold under a server's allocation: after a move, or to adopt it."""
+"""Puts a hold under a server's allocation: after a move, or to adopt it."""
 
 import functools
 from collections.abc import Mapping

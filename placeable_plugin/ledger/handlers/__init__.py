@@ -1,0 +1,1 @@
+"""The ledger's routes. Each handler answers one call of the protocol."""

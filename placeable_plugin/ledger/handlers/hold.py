@@ -2,19 +2,21 @@
 
 from typing import Any
 
-import sqlalchemy as sa
+from oslo_log import log as logging
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.admission import quota
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.model.claim import booked
-from placeable_plugin.ledger.db import claims, events, holds, tables, transaction
+from placeable_plugin.core.protocol import upkeep_calls
+from placeable_plugin.ledger.db import claims, events, holds, overages, transaction
 from placeable_plugin.ledger.db.room import consumers
-from placeable_plugin.ledger.guard import following
 from placeable_plugin.ledger.db.transaction import Transaction
+from placeable_plugin.ledger.guard import following
+
+LOG = logging.getLogger(__name__)
 
 
-def tend(context: Any, call: calls.Tend) -> None:
+def relocate(context: Any, call: upkeep_calls.RelocateHolds) -> None:
     def job(txn: Transaction) -> None:
         ids = [*(move.hold_id for move in call.moves), *call.overbooked, *call.drained]
         found = holds.by_id(txn.session, ids)
@@ -40,7 +42,7 @@ def tend(context: Any, call: calls.Tend) -> None:
     transaction.write(context, job)
 
 
-def follow(context: Any, call: calls.Follow) -> bool:
+def follow(context: Any, call: upkeep_calls.FollowServer) -> bool:
     def job(txn: Transaction) -> bool:
         stored = holds.by_id(txn.session, [call.hold_id]).get(call.hold_id)
         if (
@@ -61,53 +63,38 @@ def follow(context: Any, call: calls.Follow) -> bool:
     return transaction.write(context, job)
 
 
-def trim(context: Any, call: calls.Trim) -> None:
-    def job(txn: Transaction) -> None:
+def enforce_quota(context: Any, call: upkeep_calls.EnforceQuota) -> None:
+    def job(txn: Transaction) -> list[str]:
+        displaced: list[str] = []
         # Nova's figures are a moment old, and count shelved servers or both ends
         # of a move. A hold is lost only if the allocations agree with them.
         allocated = quota.of_size(
             *consumers.usage(txn.session, call.project_id, migrations=False)
         )
         limits = {
-            name: quota.Limit(figures.limit, min(figures.used, allocated[name]))
+            name: quota.Allowance(figures.limit, min(figures.used, allocated[name]))
             for name, figures in call.quota.items()
         }
-        items = list(booked(claims.of_projects(txn.session, [call.project_id])))
-        spent = quota.of_holds(items)
-        over = []
-        for item in sorted(items, key=lambda item: -item.hold.serial):
-            cost = quota.of_holds([item])
-            if item.hold.state == "available" and quota.exceeded(
-                limits, spent, by=cost
-            ):
-                spent.subtract(cost)
-                over.append(item.hold.id)
-        if not _grace_is_spent(txn, call, is_over=bool(over)):
-            return
+        theirs = list(booked(claims.of_projects(txn.session, [call.project_id])))
+        over = [item.hold.id for item in quota.surplus(limits, theirs)]
+        if not overages.has_lasted(
+            txn, call.project_id, call.grace, is_over=bool(over)
+        ):
+            return displaced
         for stored in holds.by_id(txn.session, over).values():
             # Not before now, so that a pass that finds nothing writes nothing.
             txn.require(project_id=call.project_id)
             holds.displace(txn, stored, "over_quota")
+            displaced.append(stored.hold.id)
+        return displaced
 
-    transaction.write(context, job)
-
-
-def _grace_is_spent(txn: Transaction, call: calls.Trim, *, is_over: bool) -> bool:
-    """Keep the time since which a project is over quota, until that is settled."""
-    overages = tables.overages
-    its_row = overages.c.project_id == call.project_id
-    since = txn.session.scalar(sa.select(overages.c.since).where(its_row))
-    spent = is_over and (txn.now - (since or txn.now)).total_seconds() >= call.grace
-    if since and (spent or not is_over):
-        txn.session.execute(overages.delete().where(its_row))
-    elif is_over and not (since or spent):
-        txn.session.execute(
-            overages.insert().values(project_id=call.project_id, since=txn.now)
-        )
-    return spent
+    for hold_id in transaction.write(context, job):
+        LOG.info("Hold %s is displaced: %s is over quota", hold_id, call.project_id)
 
 
-def _move(txn: Transaction, stored: holds.Stored | None, move: calls.Move) -> None:
+def _move(
+    txn: Transaction, stored: holds.Stored | None, move: upkeep_calls.Relocation
+) -> None:
     if (
         not stored
         or stored.hold.state != "available"

@@ -9,7 +9,14 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 
 from placeable_plugin.core.protocol import report_calls as calls
-from placeable_plugin.ledger.db import claims, events, faults, suspension, tables, transaction
+from placeable_plugin.ledger.db import (
+    claims,
+    events,
+    faults,
+    suspension,
+    tables,
+    transaction,
+)
 from placeable_plugin.ledger.db.room import floors, held
 
 _claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
@@ -52,7 +59,7 @@ _WAITING = (
 )
 
 
-def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
+def report(context: Any, call: calls.ReportLedger) -> calls.LedgerReport:
     with transaction.read(context) as session:
         now = transaction.now(session)
         active = {key: rest for key, *rest in session.execute(_CLAIMS)}
@@ -69,7 +76,7 @@ def read_census(context: Any, call: calls.ReadCensus) -> calls.Census:
                 held_by[node, claim][name] += amount - taken
         displaced = [calls.Displaced(*row) for row in session.execute(_DISPLACED)]
         oldest = min(now, *(session.scalar(query) or now for query in _WAITING))
-        return calls.Census(
+        return calls.LedgerReport(
             [
                 calls.Holding(node, *active[claim], held=dict(size))  # type: ignore[misc]
                 for (node, claim), size in sorted(held_by.items())

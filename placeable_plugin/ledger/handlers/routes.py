@@ -1,58 +1,62 @@
-"""The ledger's routes in Placement, which only Nova's services call."""
+"""The table of the ledger's routes in Placement, which only Nova's services call."""
 
 from collections.abc import Callable
 from typing import Any
 
-import sqlalchemy as sa
 import webob
+from oslo_log import log as logging
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import report_calls, wire
 from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.ledger.db import attempts, claims, events, faults, suspension, transaction
-from placeable_plugin.ledger.booking import write
-from placeable_plugin.ledger.handlers import report, room, upkeep, hold
-from placeable_plugin.ledger.db.room import floors
+from placeable_plugin.core.protocol import report_calls, upkeep_calls, wire
 from placeable_plugin.ledger import policy, private
+from placeable_plugin.ledger.handlers import (
+    attempt,
+    claim,
+    event,
+    fault,
+    hold,
+    report,
+    room,
+    upkeep,
+)
 
+LOG = logging.getLogger(__name__)
 
-def _ping(context: Any, call: calls.Ping) -> None:
-    with transaction.read(context) as session:
-        session.execute(sa.select(floors.EXIST))
+Handler = Callable[[Any, Any], Any]
 
-
-HANDLERS: dict[type[wire.Call], Callable[[Any, Any], Any]] = {
-    calls.Ping: _ping,
-    calls.ReadClock: attempts.read_clock,
-    calls.CancelAttempt: attempts.cancel,
-    calls.CountFault: faults.count,
-    calls.ReadSnapshot: room.read_snapshot,
-    calls.ListClaims: claims.list_claims,
-    calls.FindHolds: claims.find_holds,
-    calls.WriteClaim: write.write_claim,
-    calls.EndClaim: claims.end_claim,
-    calls.ListEvents: events.list_events,
-    calls.RecordEvents: events.record_events,
-    calls.RetractConsumed: events.retract_consumed,
-    calls.Notified: events.notified,
-    calls.ReadFloors: floors.read_floors,
-    calls.Sweep: hold.sweep,
-    calls.NoteOutage: suspension.note_outage,
-    calls.Tend: hold.tend,
-    calls.Follow: hold.follow,
-    calls.Trim: hold.trim,
-    report_calls.ReadCensus: report.read_census,
+HANDLERS: dict[type[wire.LedgerCall[Any]], Handler] = {
+    calls.PingLedger: room.ping,
+    calls.ReadRoom: room.read_room,
+    calls.ReadFloors: room.read_floors,
+    calls.ListClaims: claim.list_claims,
+    calls.FindHolds: claim.find_holds,
+    calls.WriteClaim: claim.write_claim,
+    calls.EndClaim: claim.end_claim,
+    calls.ReadClock: attempt.read_clock,
+    calls.CancelAttempt: attempt.cancel,
+    calls.ListEvents: event.list_events,
+    calls.RecordEvents: event.record_events,
+    calls.RetractConsumed: event.retract_consumed,
+    calls.CountFault: fault.count,
+    upkeep_calls.MarkNotified: event.mark_notified,
+    upkeep_calls.BeginUpkeep: upkeep.begin,
+    upkeep_calls.NoteOutage: upkeep.note_outage,
+    upkeep_calls.RelocateHolds: hold.relocate,
+    upkeep_calls.FollowServer: hold.follow,
+    upkeep_calls.EnforceQuota: hold.enforce_quota,
+    report_calls.ReportLedger: report.report,
 }
 
 
 def declarations() -> dict[str, dict[str, Any]]:
     return {
-        calls.PATH + call_type.call_name: {"POST": _route(call_type, handle)}
+        call_type.path(): {"POST": _route(call_type, handle)}
         for call_type, handle in HANDLERS.items()
     }
 
 
-def _route(call_type: type[wire.Call], handle: Callable[[Any, Any], Any]) -> Any:
+def _route(call_type: type[wire.LedgerCall[Any]], handle: Handler) -> Any:
     @private.wsgify
     def route(request: webob.Request) -> None:
         context = request.environ["placement.context"]
@@ -61,10 +65,11 @@ def _route(call_type: type[wire.Call], handle: Callable[[Any, Any], Any]) -> Any
         def answer(call: wire.Call[Any]) -> Any:
             try:
                 return handle(context, call)
-            except errors.Error:
+            except errors.Error as error:
+                LOG.debug("Refused %s: %s %s", call.call_name, error.reason, error)
                 raise
             except Exception as exc:
-                raise faults.as_error(context, call, exc) from exc
+                raise fault.as_error(context, call, exc) from exc
 
         response = request.response
         response.content_type = "application/json"

@@ -1,4 +1,4 @@
-"""Starts a pass of upkeep: expires, purges, and says what else needs attention."""
+"""Begins a pass of upkeep: takes its lease, expires, purges, and says what is left."""
 
 import dataclasses
 import datetime
@@ -6,11 +6,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.api.views import claim
-from placeable_plugin.core.model.claim import Event
-from placeable_plugin.ledger.db import attempts, claims, events, holds, leases, suspension, tables, transaction
+from placeable_plugin.core import times
+from placeable_plugin.core.model.event import Event
+from placeable_plugin.core.protocol import upkeep_calls
 from placeable_plugin.ledger import private
+from placeable_plugin.ledger.db import (
+    attempts,
+    claims,
+    events,
+    holds,
+    leases,
+    suspension,
+    tables,
+    transaction,
+)
 from placeable_plugin.ledger.db.transaction import Transaction
 
 _claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
@@ -33,13 +42,13 @@ _TROUBLED = sa.union(
 _DRAINING = sa.select(sa.exists().where(_holds.c.drains.is_not(None)))
 
 
-def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
-    def lease(txn: Transaction) -> calls.Swept:
+def begin(context: Any, call: upkeep_calls.BeginUpkeep) -> upkeep_calls.UpkeepWork:
+    def lease(txn: Transaction) -> upkeep_calls.UpkeepWork:
         leased = leases.take(txn, leases.UPKEEP, call.worker, call.lease)
-        return calls.Swept(claims.quota_settings(txn.session), leased)
+        return upkeep_calls.UpkeepWork(claims.quota_settings(txn.session), leased)
 
-    if not (swept := transaction.write(context, lease)).leased:
-        return swept
+    if not (work := transaction.write(context, lease)).leased:
+        return work
     transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
     if (retention := call.retention) is not None:
         transaction.write(context, lambda txn: _purge(txn, retention))
@@ -47,7 +56,7 @@ def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
     unsent = transaction.write(context, events.take_unsent)
     with transaction.read(context) as session:
         return dataclasses.replace(
-            swept,
+            work,
             classes=list(session.scalars(_CLASSES)),
             troubled=list(session.scalars(_TROUBLED)),
             draining=bool(session.scalar(_DRAINING)),
@@ -55,6 +64,12 @@ def sweep(context: Any, call: calls.Sweep) -> calls.Swept:
             recovering=bool(suspension.until(session, suspension.SILENCE)),
             over_quota=list(session.scalars(sa.select(tables.overages.c.project_id))),
         )
+
+
+def note_outage(context: Any, call: upkeep_calls.NoteOutage) -> None:
+    suspension.suspend(
+        context, datetime.timedelta(seconds=call.grace), suspension.SILENCE
+    )
 
 
 def _expire(txn: Transaction, notice: int) -> None:
@@ -79,7 +94,7 @@ def _expire(txn: Transaction, notice: int) -> None:
             ~_claims.c.expiry_noted,
         )
         if transaction.changed(txn.session, unnoted.values(expiry_noted=True)):
-            details = {"expires_at": claim.time(row.expires_at)}
+            details = {"expires_at": times.iso(row.expires_at)}
             events.record(
                 txn.session,
                 [Event(events.EXPIRING, row.project_id, row.uuid, details=details)],

@@ -1,0 +1,1 @@
+"""What the plugin uses of nova-api: its catalogue, its checks and its pipeline."""

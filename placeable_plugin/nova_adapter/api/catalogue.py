@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
 from typing import Any
 
@@ -9,11 +10,16 @@ from glanceclient import exc as glance_exc
 from keystoneauth1 import exceptions as auth_exc
 from nova import exception, objects
 from nova.image import glance
+from nova.virt import hardware
 
-from placeable_plugin.nova_adapter import cells
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
+from placeable_plugin.core.model.shape import Flavor, Image, Shape
 from placeable_plugin.core.uuids import is_uuid
+from placeable_plugin.nova_adapter import cells, private, specs
+
+#: The most vCPUs of a raw shape for which Nova may be asked to lay out NUMA cells.
+_MOST_LAID_OUT = 256
 
 
 class Unusable(Exception):
@@ -34,24 +40,48 @@ class Catalogue:
         )
         self.flavor = functools.cache(self._flavor)
         self.flavors = functools.cache(self._flavors)
-        self.image = functools.cache(self._image)
+        self._image = functools.cache(self._find_image)
         self.group = functools.cache(self._group)
         self.zones = functools.cache(self._zones)
 
-    def _flavor(self, name: str) -> Any:
+    def _flavor(self, name: str) -> Flavor:
         finders = objects.Flavor.get_by_flavor_id, objects.Flavor.get_by_name
         for find in finders if _storable(name) else ():
             with contextlib.suppress(exception.FlavorNotFound):
                 if not (found := find(self._as_creator, name)).disabled:
-                    return found
+                    return specs.flavor_of(found)
         raise Unusable(f"flavor {name!r} could not be found")
 
-    def _flavors(self) -> list[Any]:
-        return list(
-            objects.FlavorList.get_all(self._as_project, filters={"disabled": False})
+    def _flavors(self) -> list[Flavor]:
+        return _flavors_of(self._as_project)
+
+    def image(self, name: str) -> Image:
+        return specs.image_of(objects.ImageMeta.from_dict(self._image(name)))
+
+    def check_image(self, shape: Shape, name: str) -> None:
+        """Raise what Nova would for a create of this shape from this image."""
+        image = self._image(name)
+        if not shape.flavor.id and shape.flavor.cpus > _MOST_LAID_OUT:
+            # Nova would make a set of every vCPU. Only an admin sizes a flavor, so it
+            # has no bound of its own.
+            fewer = dataclasses.replace(shape.flavor, cpus=_MOST_LAID_OUT)
+            meta = objects.ImageMeta.from_dict(image)
+            if hardware.numa_get_constraints(specs.nova_flavor(fewer), meta):
+                raise Unusable(
+                    f"cpus may be at most {_MOST_LAID_OUT} with an image that pins "
+                    "CPUs or asks for NUMA cells; name a flavor instead"
+                )
+        # A raw shape with no disk says nothing of where its root will be.
+        no_root = shape.boot_from_volume or not (shape.flavor.id or shape.flavor.root)
+        volume = objects.BlockDeviceMapping(destination_type="volume", volume_size=None)
+        private.validate_flavor_image(
+            self.context,
+            image,
+            specs.nova_flavor(shape.flavor),
+            volume if no_root else None,
         )
 
-    def _image(self, name: str) -> dict[str, Any]:
+    def _find_image(self, name: str) -> dict[str, Any]:
         api = glance.API()
         try:
             if is_uuid(name):
@@ -94,7 +124,11 @@ class Catalogue:
             allowed += [member["member_id"] for member in members]
         return self.project_id in allowed
 
-    def _group(self, name: str) -> Any:
+    def _group(self, name: str) -> str:
+        """The id of a server group."""
+        return str(self._find_group(name).uuid)
+
+    def _find_group(self, name: str) -> Any:
         if not is_uuid(name):
             groups = objects.InstanceGroupList.get_by_project_id(
                 self._as_project, self.project_id
@@ -108,7 +142,10 @@ class Catalogue:
             return _only([], "server_group", name)
 
     def _zones(self) -> set[str]:
-        """Those with an enabled host, without building every service as Nova does."""
+        """Those with an enabled host, as ``get_availability_zones`` lists them.
+
+        That builds an object for every service, which is slow on a large cloud.
+        """
         context = self.context.elevated()
         found = cells.enabled_hosts(context)
         enabled = {host for (host,) in found.rows()}
@@ -123,6 +160,15 @@ class Catalogue:
         if enabled - zoned or not found.complete:
             zones.add(CONF.default_availability_zone)
         return zones
+
+
+def every_flavor(context: Any) -> list[Flavor]:
+    return _flavors_of(context.elevated())
+
+
+def _flavors_of(context: Any) -> list[Flavor]:
+    found = objects.FlavorList.get_all(context, filters={"disabled": False})
+    return list(map(specs.flavor_of, found))
 
 
 def host_mapping(context: Any, name: str, field: str) -> Any:

@@ -1,25 +1,22 @@
-"""The shapes of everything that would have to leave a host."""
+"""The servers and nodes of a host that is to be drained."""
 
-import collections
 import dataclasses
 from typing import Any
 
 from nova import context as nova_context
 from nova import exception, objects
 
-from placeable_plugin.nova_adapter.api import catalogue
-from placeable_plugin.nova_adapter.calls import ledger
-from placeable_plugin.nova_adapter import specs
-from placeable_plugin.core.protocol import ledger_calls
-from placeable_plugin.core.model.claim import booked
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.nova_adapter import specs
+from placeable_plugin.nova_adapter.api import catalogue
 
 
-class Drain:
+class DrainedHost:
     def __init__(self, context: Any, host: str) -> None:
         self._context = context.elevated()
         mapping = catalogue.host_mapping(self._context, host, "drain_host")
-        self.host, self._cell = mapping.host, mapping.cell_mapping
+        self.host: str = mapping.host
+        self._cell = mapping.cell_mapping
 
     def servers(self) -> list[Shape]:
         with nova_context.target_cell(self._context, self._cell) as cell:
@@ -49,27 +46,10 @@ class Drain:
                 shapes.append(dataclasses.replace(shape, declared=declared))
         return sorted(shapes, key=lambda shape: str(shape.drains))
 
-    def holds(self) -> list[tuple[Shape, list[str]]]:
-        """The shapes and ids of its available holds, which upkeep will have to move."""
+    def nodes(self) -> list[str]:
         with nova_context.target_cell(self._context, self._cell) as cell:
             try:
-                nodes = [
-                    node.uuid
-                    for node in objects.ComputeNodeList.get_all_by_host(cell, self.host)
-                ]
+                found = objects.ComputeNodeList.get_all_by_host(cell, self.host)
             except exception.ComputeHostNotFound:
                 return []
-        claims = ledger.call(self._context, ledger_calls.FindHolds(nodes))
-        found = []
-        for claim in claims:
-            by_entry = collections.defaultdict(list)
-            for hold, _ in booked([claim], "available"):
-                by_entry[hold.entry].append(hold.id)
-            for entry, ids in by_entry.items():
-                shape = claim.shapes[entry]
-                elsewhere = (*shape.exclude_hosts, self.host)
-                moved = dataclasses.replace(
-                    shape, count=len(ids), exclude_hosts=elsewhere
-                )
-                found.append((moved, ids))
-        return found
+        return [node.uuid for node in found]

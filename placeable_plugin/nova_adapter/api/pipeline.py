@@ -5,8 +5,6 @@ from typing import Any
 
 from nova.api import auth
 
-from placeable_plugin.api.middleware import Placeable
-
 #: The names by which middleware knows the layer below it.
 _BELOW = ("application", "app", "_app")
 
@@ -15,7 +13,7 @@ class NowhereToMount(Exception):
     pass
 
 
-def mount(application: Any) -> None:
+def mount(application: Any, middleware: type) -> None:
     """Mount the filter after each ``keystonecontext`` that lacks it."""
     found = [
         layer
@@ -28,8 +26,8 @@ def mount(application: Any) -> None:
             "placeable filter to api-paste.ini, and serve nova.wsgi.osapi_compute."
         )
     for layer in found:
-        if not any(isinstance(below, Placeable) for below in _layers(layer)):
-            layer.application = Placeable(layer.application)
+        if not any(isinstance(below, middleware) for below in _layers(layer)):
+            layer.application = middleware(layer.application)
 
 
 def _layers(layer: Any) -> Iterator[Any]:

@@ -1,0 +1,1 @@
+"""Calls to the ledger and the schedulers, over Nova's own clients."""

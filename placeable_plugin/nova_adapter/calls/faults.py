@@ -8,10 +8,10 @@ import oslo_messaging as messaging
 from keystoneauth1 import exceptions as auth_exc
 from oslo_log import log as logging
 
-from placeable_plugin.nova_adapter import cells
-from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.core import errors
 from placeable_plugin.core.protocol import ledger_calls
+from placeable_plugin.nova_adapter import cells
+from placeable_plugin.nova_adapter.calls import ledger
 
 LOG = logging.getLogger(__name__)
 

@@ -7,11 +7,10 @@ from keystoneauth1 import exceptions as auth_exc
 from openstack import exceptions as sdk_exc
 from oslo_log import log as logging
 
-from placeable_plugin.nova_adapter.calls import placement
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 from placeable_plugin.core.protocol import wire
-from placeable_plugin.core.protocol.ledger_calls import PATH
+from placeable_plugin.nova_adapter.calls import placement
 
 LOG = logging.getLogger(__name__)
 
@@ -20,12 +19,13 @@ _TIMEOUT = 60
 
 
 def call(
-    context: Any, request: wire.Call[wire.Reply], *, timeout: float | None = None
+    context: Any, request: wire.LedgerCall[wire.Reply], *, timeout: float | None = None
 ) -> wire.Reply:
+    LOG.debug("Asking the ledger for %s", request.call_name)
     try:
         response = placement.send(
             "POST",
-            PATH + request.call_name,
+            request.path(),
             placement.has_no_ledger,
             json=msgspec.to_builtins(request),
             global_request_id=context.global_id,

@@ -5,9 +5,9 @@ from typing import Any
 
 from oslo_log import log as logging
 
-from placeable_plugin.nova_adapter import private
 from placeable_plugin.core import errors
 from placeable_plugin.core.protocol import ledger_calls, wire
+from placeable_plugin.nova_adapter import private
 
 LOG = logging.getLogger(__name__)
 
@@ -29,16 +29,17 @@ def send(
             return response
         if not tried:
             LOG.error(
-                "The Placement worker that answered %s lacks Placeable. Have every "
-                "worker serve placeable_plugin.ledger.wsgi.",
+                "The Placement worker that answered %s lacks this version of "
+                "Placeable. Have every worker serve placeable_plugin.ledger.wsgi.",
                 response.headers.get("x-openstack-request-id"),
             )
     raise errors.unavailable("A Placement worker with Placeable")
 
 
-def probe(adapter: Any, times: int) -> list[Any]:
+def probe(times: int, adapter: Any = None) -> list[Any]:
     """Ping the ledger over so many connections, and return the responses."""
-    path = ledger_calls.PATH + ledger_calls.Ping.call_name
+    adapter = adapter or private.placement_adapter()
+    path = ledger_calls.PingLedger.path()
     return [
         adapter.post(path, json={}, headers=dict(THEN_HANG_UP), raise_exc=False)
         for _ in range(times)

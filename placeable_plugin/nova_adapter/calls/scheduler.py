@@ -9,17 +9,17 @@ from nova import rpc
 from nova.scheduler import rpcapi
 from oslo_log import log as logging
 
-from placeable_plugin.nova_adapter import cells
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
 from placeable_plugin.core.protocol import scheduler_calls, wire
+from placeable_plugin.nova_adapter import cells
 
 LOG = logging.getLogger(__name__)
 
 TARGET = messaging.Target(
     topic=rpcapi.RPC_TOPIC,
-    namespace=scheduler_calls.NAMESPACE,
-    version=scheduler_calls.VERSION,
+    namespace=wire.SchedulerCall.NAMESPACE,
+    version=wire.SchedulerCall.RPC_VERSION,
 )
 
 #: With the broker down, oslo.messaging can block until it is back, whatever it is
@@ -36,9 +36,13 @@ _LACKS_PLUGIN = ("UnsupportedVersion", "NoSuchMethod")
 
 
 def call(
-    context: Any, request: wire.Call[wire.Reply], *, timeout: float | None = None
+    context: Any,
+    request: wire.SchedulerCall[wire.Reply],
+    *,
+    timeout: float | None = None,
 ) -> wire.Reply:
     """:param timeout: the most seconds to wait, even while it shows signs of life"""
+    LOG.debug("Asking a scheduler for %s", request.call_name)
     for _ in range(_TRIES):
         try:
             return wire.decode(request, _call_once(context, request, timeout))
@@ -48,12 +52,12 @@ def call(
             if not _lacks_plugin(exc):
                 LOG.error("No scheduler answered %s: %r", request.call_name, exc)
                 raise wire.unanswered(request, "The scheduler") from exc
-    LOG.error("No scheduler has Placeable. Run placeable-status upgrade check.")
+    LOG.error("No scheduler has this version of Placeable. Run placeable-status.")
     raise errors.unavailable("The scheduler")
 
 
 def probe(context: Any, heard_within: int | None = None) -> dict[str, bool]:
-    """For each host whose scheduler answers, whether it has the plugin.
+    """For each host whose scheduler answers, whether it has this version of the plugin.
 
     :param heard_within: ask only those with a heartbeat in so many seconds
     """
@@ -62,7 +66,7 @@ def probe(context: Any, heard_within: int | None = None) -> dict[str, bool]:
         host: _send(
             client.prepare(server=host, timeout=_PROBING, retry=1).call,
             context,
-            scheduler_calls.Ping(),
+            scheduler_calls.PingScheduler(),
         )
         for host in sorted(cells.scheduler_hosts(context, heard_within))
     }
@@ -86,7 +90,7 @@ def _call_once(context: Any, request: wire.Call[Any], timeout: float | None) -> 
     sent = _send(client.call, context, request)
     # A walk may be long, so wait for as long as the broker takes messages.
     while not futures.wait([sent], silence / 2).done:
-        ping = _send(client.cast, context, scheduler_calls.Ping())
+        ping = _send(client.cast, context, scheduler_calls.PingScheduler())
         futures.wait([sent, ping], silence / 2, futures.FIRST_COMPLETED)
         if not sent.done():
             ping.result(timeout=0)

@@ -1,17 +1,22 @@
-"""Compute nodes and their services, with Nova's host states kept between requests."""
+"""Nova's host states, kept between requests and checked against the cells on each.
+
+This stands in for ``HostManager.get_host_states_by_uuids``, which builds every state
+anew. Each state is still built by Nova's own ``HostState.update``.
+"""
 
 import datetime
 import functools
 import re
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from typing import Any, NamedTuple
 
 from nova import objects
-from nova.scheduler import host_manager as nova_hosts
 from oslo_utils import timeutils
 
 from placeable_plugin.nova_adapter import cells
+from placeable_plugin.nova_adapter.hosts.nodes import HOST, Node
+from placeable_plugin.nova_adapter.hosts.rules import known_name
 
 #: A node's time of change has whole seconds, so a second change can leave it as it
 #: was. A state is trusted once it was built this many seconds after that time was
@@ -19,40 +24,6 @@ from placeable_plugin.nova_adapter import cells
 _SETTLING = 2.0
 #: or when that time is further back than any two working clocks are apart.
 _LONG_AGO = datetime.timedelta(seconds=60)
-
-_SERVICE = 3
-_HOST, _DISABLED, _FORCED_DOWN, _HEARD = (
-    _SERVICE + cells.SERVICE_COLUMNS.index(name)
-    for name in ("host", "disabled", "forced_down", "last_seen_up")
-)
-
-
-class Node(NamedTuple):
-    uuid: str
-    host: str
-    name: str
-    cell: str
-    in_disabled_cell: bool
-    changed: str
-    row: list[Any]
-
-    @property
-    def service(self) -> dict[str, Any]:
-        """As a host state has it."""
-        service = dict(zip(cells.SERVICE_COLUMNS, self.row[_SERVICE:], strict=True))
-        for name in cells.SERVICE_FLAGS:
-            service[name] = bool(service[name])
-        for name in cells.SERVICE_TIMES:
-            if service[name]:
-                service[name] = datetime.datetime.fromisoformat(service[name] + "Z")
-        return service
-
-    def is_enabled_and_heard(self, since: str, until: str) -> bool:
-        """Far cheaper than `service`. The times are as the database writes them."""
-        row = self.row
-        return not (row[_DISABLED] or row[_FORCED_DOWN]) and (
-            since < (row[_HEARD] or "") < until
-        )
 
 
 class _Built(NamedTuple):
@@ -62,19 +33,43 @@ class _Built(NamedTuple):
     settled: bool
 
 
-class Nodes:
+class HostCache:
+    """What one scheduler worker keeps of Nova's hosts."""
+
     def __init__(self, host_manager: Any) -> None:
-        self._host_manager = host_manager
+        self.host_manager = host_manager
+        rules = [*host_manager.enabled_filters, *host_manager.weighers]
+        self.has_only_known_rules = all(map(known_name, rules))
+        #: By whether holds count: each node's weights, with what they came from.
+        self.weights: dict[bool, dict[str, Any]] = {False: {}, True: {}}
         self._built: dict[str, _Built] = {}
+        self._aggregates: tuple[list[Any], dict[str, tuple[Any, ...]]] = [], {}
+
+    def keep_weights_of(self, nodes: Set[str]) -> None:
+        for weights in self.weights.values():
+            for gone in weights.keys() - nodes:
+                weights.pop(gone, None)
+
+    def aggregates(self) -> dict[str, tuple[Any, ...]]:
+        """By host. It is the same object until Nova replaces an aggregate."""
+        current = list(self.host_manager.aggs_by_id.values())
+        known, by_host = self._aggregates
+        if list(map(id, current)) != list(map(id, known)):
+            by_host = {}
+            for aggregate in current:
+                for host in aggregate.hosts:
+                    by_host[host] = (*by_host.get(host, ()), aggregate)
+            self._aggregates = current, by_host
+        return by_host
 
     def read(
         self, context: Any, wanted: list[Any], uuids: Collection[str] | None
     ) -> tuple[dict[str, Node], list[Any]]:
         """The nodes in the order of their names, and the cells that answered."""
-        known = self._host_manager.cells
+        known = self.host_manager.cells
         found = cells.nodes(context, wanted, uuids)
         nodes = [
-            Node(row[0], row[_HOST], row[1], cell, known[cell].disabled, row[2], row)
+            Node(row[0], row[HOST], row[1], cell, known[cell].disabled, row[2], row)
             for cell, rows in found.results.items()
             for row in rows
         ]
@@ -104,14 +99,14 @@ class Nodes:
         found = cells.gather(
             context,
             [
-                self._host_manager.cells[cell]
+                self.host_manager.cells[cell]
                 for cell in {n.cell for n in stale.values()}
             ],
             lambda cell: objects.ComputeNodeList.get_all_by_uuids(cell, list(stale)),
         ).whole()
         for compute in found.rows():
             node = stale[compute.uuid]
-            state = self._host_manager.host_state_cls(node.host, node.name, node.cell)
+            state = self.host_manager.host_state_cls(node.host, node.name, node.cell)
             state.update(compute)
             if state.uuid is None:  # It has not yet reported its resources.
                 continue
@@ -125,15 +120,34 @@ class Nodes:
         return {uuid: state for uuid, state in states.items() if state}
 
 
-class Reading:
+class CellReading:
     """What one request has read of Nova's cells. Each part is read once."""
 
     def __init__(
-        self, kept: Nodes, context: Any, wanted: list[Any], only: Collection[str] | None
+        self,
+        cache: HostCache,
+        context: Any,
+        only: Collection[str] | None,
+        cells: Iterable[str | None],
+        *,
+        every_cell: bool,
     ) -> None:
-        """:param wanted: the cells to read"""
-        self._kept, self._context = kept, context
-        self._wanted, self._only = wanted, only
+        """
+        :param only: read these nodes alone
+        :param cells: the `Shape.cell` of each shape that will be placed
+        :param every_cell: also read the disabled cells, if they answer
+        """
+        self.cache, self.context, self.only = cache, context.elevated(), only
+        known, named = cache.host_manager.cells, set(cells)
+        #: The cells without which it is not complete.
+        self.needed = {
+            uuid
+            for uuid, cell in known.items()
+            if uuid in named or (None in named and not cell.disabled)
+        }
+        self._wanted = [
+            c for c in known.values() if every_cell or c.uuid in self.needed
+        ]
         self._nodes: tuple[dict[str, Node], list[Any]] | None = None
         self._states: dict[str, Any] | None = None
         #: When the nodes were read.
@@ -141,32 +155,14 @@ class Reading:
 
     def nodes(self) -> tuple[dict[str, Node], list[Any]]:
         if self._nodes is None:
-            self._nodes = self._kept.read(self._context, self._wanted, self._only)
+            self._nodes = self.cache.read(self.context, self._wanted, self.only)
             self.at = timeutils.utcnow()
         return self._nodes
 
     def states(self) -> dict[str, Any]:
         if self._states is None:
-            self._states = self._kept.states(self._context, self.nodes()[0].values())
+            self._states = self.cache.states(self.context, self.nodes()[0].values())
         return self._states
-
-
-class Service(nova_hosts.ReadOnlyDict):
-    """A service's record, whose heartbeat stays as old as it was when it was read.
-
-    Nova compares a heartbeat with the clock, so during a long walk every node would
-    come to look down.
-    """
-
-    def __init__(self, record: dict[str, Any], read_at: datetime.datetime) -> None:
-        super().__init__(record)
-        self._read_at = read_at
-
-    def __getitem__(self, key: str) -> Any:
-        value = self.data[key]
-        if value and key in ("last_seen_up", "created_at"):
-            return value + (timeutils.utcnow() - self._read_at)
-        return value
 
 
 @functools.lru_cache(maxsize=2**16)

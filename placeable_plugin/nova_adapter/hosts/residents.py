@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.claim import Hold
 from placeable_plugin.core.model.providers import Provider
-from placeable_plugin.nova_adapter.hosts.host_cache import Node
+from placeable_plugin.nova_adapter.hosts.nodes import Node
 
 #: By host, the servers that only one request sees: each, or a function that makes it.
 Added = collections.defaultdict[str, dict[str, Any]]

@@ -1,51 +1,36 @@
-"""The cloud as one request sees it."""
+"""Nova's hosts as one request sees them."""
 
 import collections
 import copy
 import datetime
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection
+from typing import Any
 
 from nova import context as nova_context
 from nova import objects
 
-from placeable_plugin.nova_adapter import cells, private
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import ledger_calls
+from placeable_plugin.core.model.affinity import Neighbours
 from placeable_plugin.core.model.providers import Providers
+from placeable_plugin.nova_adapter import cells, private
 from placeable_plugin.nova_adapter.hosts import residents
-from placeable_plugin.nova_adapter.hosts.host_cache import Node, Reading, Service
-
-if TYPE_CHECKING:
-    from placeable_plugin.scheduler.cloud import Cloud
+from placeable_plugin.nova_adapter.hosts.host_cache import CellReading
+from placeable_plugin.nova_adapter.hosts.nodes import Node, ServiceRecord
 
 
-class Snapshot:
+class HostView:
     """Each part is read on first use, so a request pays only for what it looks at."""
 
     def __init__(
-        self,
-        cloud: "Cloud",
-        context: Any,
-        providers: Providers,
-        read: ledger_calls.Snapshot,
-        only: Collection[str] | None,
-        reading: Reading,
-        needed: set[str],
+        self, reading: CellReading, providers: Providers, give_way: Callable[[], None]
     ) -> None:
-        """:param needed: the cells without which it is not complete"""
-        self._needed = needed
-        self.host_manager = cloud.host_manager
-        self.give_way = cloud.give_way
-        self.context = context.elevated()
-        self.providers = providers
-        self.claims = read.claims
-        self.has_claims = read.has_claims
-        self.floors = read.floors
-        self.aggregates = cloud.aggregates()
-        self.weights = cloud.weights if only is None else {False: {}, True: {}}
-        self._reading = reading
-        self._only = only
+        """:param give_way: called wherever a walk could pause"""
+        cache = reading.cache
+        self.host_manager, self.context = cache.host_manager, reading.context
+        self.providers, self.give_way = providers, give_way
+        self.aggregates = cache.aggregates()
+        self.weights = cache.weights if reading.only is None else {False: {}, True: {}}
+        self._reading, self._only = reading, reading.only
         self._residents: dict[str, list[str]] | None = None
         # Not cached properties, whose locks all requests share before Python 3.12.
         self._nodes: dict[str, Node] | None = None
@@ -65,7 +50,7 @@ class Snapshot:
 
     @property
     def complete(self) -> bool:
-        return self._needed <= {cell.uuid for cell in self.cells}
+        return self._reading.needed <= {cell.uuid for cell in self.cells}
 
     @property
     def read_at(self) -> datetime.datetime:
@@ -98,10 +83,7 @@ class Snapshot:
     def complete_state(self, state: Any) -> None:
         """Add what only filters look at."""
         if "service" not in vars(state):
-            state.service = self.service(state.uuid)
-
-    def service(self, node: str) -> Service:
-        return Service(self.nodes[node].service, self._reading.at)
+            state.service = ServiceRecord(self.nodes[state.uuid].service, self.read_at)
 
     @staticmethod
     def detach(state: Any) -> None:
@@ -130,11 +112,14 @@ class Snapshot:
         with nova_context.target_cell(self.context, mapping) as cell_context:
             return objects.Instance(cell_context, uuid=uuid)
 
-    def tagged(self, projects: Collection[str], but: Collection[str] = ()) -> list[Any]:
+    def tagged(
+        self, projects: Collection[str], but: Collection[str] = ()
+    ) -> Neighbours:
+        """The tags of these projects' servers, on each node."""
         if not projects:
-            return []
+            return Neighbours()
         found = cells.tagged(self.context, self.cells, projects, but).whole()
-        return [tuple(row) for row in found.rows()]
+        return Neighbours(map(tuple, found.rows()))
 
     def _with_providers(self, by_node: dict[str, Any]) -> dict[str, Any]:
         known = self.providers.by_uuid

@@ -6,27 +6,27 @@ first write landed after all, the server ends up allocated on both.
 
 import contextlib
 import copy
-import dataclasses
 import functools
 import time
+from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from keystoneauth1 import exceptions as auth_exc
 from nova import exception
 from nova.scheduler.client import report
+from oslo_serialization import jsonutils
 
-from placeable_plugin.nova_adapter.calls import placement
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol.allocation_key import KEY, AllocationKey
 from placeable_plugin.nova_adapter import candidates
+from placeable_plugin.nova_adapter.calls import placement
 
 #: The seconds to wait before each further try.
 PAUSES = (0.2, 1.5)
-#: Binds nothing. It only keeps a worker without the guard from taking the write.
-NO_HOLDS = calls.Key([], required=False)
 
 
-class Unknown(Exception):
+class InDoubt(Exception):
     """A server may or may not have an allocation, so it must not be given another."""
 
 
@@ -34,7 +34,7 @@ class _Landed(Exception):
     """The write had succeeded, and only its answer was lost."""
 
 
-def claim_resources(key: calls.Key | None, *args: Any, **kwargs: Any) -> bool:
+def claim_resources(key: AllocationKey | None, *args: Any, **kwargs: Any) -> bool:
     """Nova's own. The key is added last, since an evacuation rebuilds the body."""
     real = report.report_client_singleton()
     client = copy.copy(real)
@@ -55,16 +55,16 @@ def delete_allocation(context: Any, server: str, *, force: bool = True) -> None:
         with contextlib.suppress(exception.AllocationDeleteFailed):
             if delete(context, server, force=force) is not None:
                 return
-    raise Unknown(server)
+    raise InDoubt(server)
 
 
-def with_key(request: dict[str, Any], key: calls.Key | None) -> dict[str, Any]:
-    return request | {calls.KEY: dataclasses.asdict(key)} if key else request
+def _with_key(request: dict[str, Any], key: AllocationKey | None) -> dict[str, Any]:
+    return request | {KEY: msgspec.to_builtins(key)} if key else request
 
 
 def _put(
     client: Any,
-    key: calls.Key | None,
+    key: AllocationKey | None,
     url: str,
     body: dict[str, Any],
     version: str | None = None,
@@ -78,7 +78,7 @@ def _put(
                 "PUT",
                 url,
                 _refused_the_key,
-                json=with_key(body, key),
+                json=_with_key(body, key),
                 microversion=version,
                 global_request_id=global_request_id,
             )
@@ -92,8 +92,19 @@ def _put(
             if has.amounts == asked.amounts:
                 raise _Landed()
             return response
-    raise Unknown(url)
+    raise InDoubt(url)
 
 
 def _refused_the_key(response: Any) -> bool:
-    return response.status_code == 400 and f"'{calls.KEY}' was unex" in response.text
+    return response.status_code == 400 and f"'{KEY}' was unex" in response.text
+
+
+def add_keys(
+    selections: list[list[Any]], key_for: Callable[[str], AllocationKey | None]
+) -> None:
+    """Add keys to the alternates, which the conductor allocates with no scheduler."""
+    for _, *alternates in selections:
+        for alternate in alternates:
+            if key := key_for(alternate.compute_node_uuid):
+                request = jsonutils.loads(alternate.allocation_request)
+                alternate.allocation_request = jsonutils.dumps(_with_key(request, key))

@@ -1,20 +1,36 @@
 """What kind of scheduling a request from Nova's conductor is."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NewType
 
 from nova import context as nova_context
 from nova import exception, objects
 
-from placeable_plugin.nova_adapter import specs
 from placeable_plugin.core.model.claim import Claim
 from placeable_plugin.core.model.hints import Choice, Hints
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.walk.prepared import PreparedShape
+from placeable_plugin.nova_adapter import private, specs
+from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.nova_adapter.hosts.view import HostView
+from placeable_plugin.nova_adapter.walk import preparation
+
+#: Nova's answer to its conductor. Only Nova reads it.
+Selections = NewType("Selections", list[list[Any]])
 
 
-class Request:
-    def __init__(self, context: Any, spec: Any, servers: list[str]) -> None:
-        self.context = context
+class SchedulingRequest:
+    """A first build, an unshelve or a move, of one server or a multi-create's."""
+
+    def __init__(
+        self, context: Any, spec: Any, servers: list[str], run: private.Schedule
+    ) -> None:
+        """:param run: runs Nova's scheduler on a spec"""
+        self.context: Context = context
+        self._context = context
+        self.run = run
+        self.project_id: str = spec.project_id
+        self.apart = preparation.is_apart(spec.instance_group)
         #: Never changed. Each use takes a clone.
         self.spec = spec
         self.servers = servers
@@ -65,11 +81,15 @@ class Request:
             metadata=dict(instance.metadata),
         )
 
+    def prepare(self, view: HostView, shape: Shape) -> PreparedShape:
+        """Its shape for a walk, with all that its real spec asks for."""
+        return preparation.for_spec(view, shape, self.spec.obj_clone())
+
     def _building(self) -> Any:
         if self._instance is None:
             try:
                 build = objects.BuildRequest.get_by_instance_uuid(
-                    self.context, self.servers[0]
+                    self._context, self.servers[0]
                 )
                 self._instance = objects.Instance(
                     tags=build.tags or objects.TagList(),
@@ -82,7 +102,7 @@ class Request:
     def _existing(self) -> Any:
         if self._instance is None:
             # A server may be deleted while its move is being scheduled.
-            context = self.context.elevated(read_deleted="yes")
+            context = self._context.elevated(read_deleted="yes")
             mapping = objects.InstanceMapping.get_by_instance_uuid(
                 context, self.servers[0]
             )

@@ -1,0 +1,1 @@
+"""The operator's request filters, filters and weighers, as a walk uses them."""

@@ -4,19 +4,19 @@ import collections
 import copy
 from typing import Any
 
-from placeable_plugin.nova_adapter import cells
-from placeable_plugin.core.walk import headroom
 from placeable_plugin.core.model.refusal import Drop, Stage
-from placeable_plugin.core.walk.walk import Uncounted
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
-from placeable_plugin.nova_adapter.walk.filter_stages import Filters
+from placeable_plugin.core.walk import headroom
+from placeable_plugin.core.walk.hosts import Uncounted
+from placeable_plugin.nova_adapter import cells
+from placeable_plugin.nova_adapter.hosts.view import HostView
+from placeable_plugin.nova_adapter.walk.filter_stages import StagedFilters
 
 _PCI = Drop(Stage.sufficient_idle_cpu, "PciPassthroughFilter")
 
 
-class Emptiness:
-    def __init__(self, snapshot: Snapshot, filters: Filters) -> None:
-        self._snapshot = snapshot
+class EmptyHosts:
+    def __init__(self, view: HostView, filters: StagedFilters) -> None:
+        self._view = view
         self._filters = filters
         self._devices: dict[str, list[dict[str, str]]] | None = None
 
@@ -59,9 +59,9 @@ class Emptiness:
 
     def _matching(self, node: str, alternatives: list[dict[str, str]]) -> int:
         if self._devices is None:
-            snapshot = self._snapshot
+            view = self._view
             self._devices = collections.defaultdict(list)
-            found = cells.devices(snapshot.context, snapshot.cells).whole()
+            found = cells.devices(view.context, view.cells).whole()
             for uuid, vendor, product in found.rows():
                 self._devices[uuid].append({"vendor_id": vendor, "product_id": product})
         return sum(

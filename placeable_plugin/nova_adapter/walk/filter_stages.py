@@ -19,16 +19,8 @@ _STAGES = {
     "MetricsFilter": Stage.sufficient_idle_disk,
 }
 
-_KNOWN = ("nova.scheduler.", "placeable_plugin.scheduler.")
 
-
-def known_name(rule: Any) -> str | None:
-    """The name of a filter or weigher, if it is one of Nova's own or ours."""
-    kind = type(rule)
-    return kind.__name__ if kind.__module__.startswith(_KNOWN) else None
-
-
-class Filters:
+class StagedFilters:
     def __init__(self, enabled: Iterable[Any]) -> None:
         #: Those that override how the list is filtered, and so must see all of it.
         self.whole_list = []

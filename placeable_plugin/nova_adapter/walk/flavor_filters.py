@@ -8,16 +8,17 @@ import collections
 import copy
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from nova.scheduler import filters
 
 from placeable_plugin.core.walk import headroom
+from placeable_plugin.core.walk.prepared import PreparedShape
 from placeable_plugin.nova_adapter import candidates
 from placeable_plugin.nova_adapter.hosts import residents
-from placeable_plugin.nova_adapter.walk.preparation import Ask
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
-from placeable_plugin.nova_adapter.walk.filter_stages import known_name
+from placeable_plugin.nova_adapter.hosts.rules import known_name
+from placeable_plugin.nova_adapter.hosts.view import HostView
+from placeable_plugin.nova_adapter.walk.preparation import NovaShape
 
 #: These look at neither the flavor nor the room. A host's I/O load passes, so it
 #: decides whether the host takes servers now, but not how many.
@@ -71,44 +72,46 @@ class _Rule(NamedTuple):
     counts: bool
 
 
-class Verdicts:
-    """For asks that differ only in their flavors, on one snapshot."""
+class FlavorFilters:
+    """For shapes that differ only in their flavors, on one view."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self.states = {}
-        for node in snapshot.states:
-            state = snapshot.copy_of(node, collections.defaultdict(dict))
-            snapshot.complete_state(state)
-            residents.count_holds(state, snapshot.providers.by_uuid[node])
-            self.states[node] = state
+    def __init__(self, view: HostView) -> None:
+        self._view = view
+        self._states = {}
+        for node in view.states:
+            state = view.copy_of(node, collections.defaultdict(dict))
+            view.complete_state(state)
+            residents.count_holds(state, view.providers.by_uuid[node])
+            self._states[node] = state
         self._passing: dict[_Rule, set[str]] = {}
         #: How many servers a node is known to take, and whether it takes no more.
         self._taking: dict[_Rule, dict[str, tuple[int, bool]]] = (
             collections.defaultdict(dict)
         )
 
-    def passing(self, ask: Ask) -> set[str]:
+    def passing(self, prepared: PreparedShape) -> set[str]:
         """The nodes that every filter but the fitting ones passes now."""
-        nodes = set(self.states)
-        for rule in self._rules(ask):
+        prepared = cast(NovaShape, prepared)
+        nodes = set(self._states)
+        for rule in self._rules(prepared):
             if rule not in self._passing:
-                states = list(self.states.values())
-                if rule.key is ask:
-                    states = [self._offered(ask, node) for node in self.states]
-                passed = rule.filter.filter_all(states, ask.spec) or ()
+                states = list(self._states.values())
+                if rule.key is prepared:
+                    states = [self._offered(prepared, node) for node in self._states]
+                passed = rule.filter.filter_all(states, prepared.spec) or ()
                 self._passing[rule] = {state.uuid for state in passed}
             nodes &= self._passing[rule]
         return nodes
 
-    def taking(self, ask: Ask) -> Taking:
-        counting = [(r, self._taking[r]) for r in self._rules(ask) if r.counts]
+    def taking(self, prepared: PreparedShape) -> Taking:
+        prepared = cast(NovaShape, prepared)
+        counting = [(r, self._taking[r]) for r in self._rules(prepared) if r.counts]
 
         def takes(node: str, wanted: int) -> int:
             for rule, by_node in counting:
                 known, full = by_node.get(node, (1, False))
                 if known < wanted and not full:
-                    passes = functools.partial(self._passes_with, rule, ask, node)
+                    passes = functools.partial(self._passes_with, rule, prepared, node)
                     known = headroom.first_false(wanted, passes)
                     by_node[node] = known, known < wanted
                 wanted = min(wanted, known)
@@ -116,50 +119,61 @@ class Verdicts:
 
         return takes
 
-    def fitting(self, ask: Ask) -> Fitting:
-        spec = ask.spec
+    def fitting(self, prepared: PreparedShape) -> Fitting:
+        prepared = cast(NovaShape, prepared)
+        spec = prepared.spec
         wants = bool(
             spec.numa_topology or (spec.pci_requests and spec.pci_requests.requests)
         )
-        fitters = list(filter(_fits, self._snapshot.host_manager.enabled_filters))
+        fitters = list(filter(_fits, self._view.host_manager.enabled_filters))
         known = all(
             known_name(one) in ("NUMATopologyFilter", "PciPassthroughFilter")
             for one in fitters
         )
         return Fitting(bool(fitters) and (wants or not known), known)
 
-    def _rules(self, ask: Ask) -> list[_Rule]:
-        enabled = self._snapshot.host_manager.enabled_filters
-        return [_rule(one, ask) for one in enabled if not _fits(one)]
+    def hardware(self, node: str) -> str:
+        """Equal for nodes that the NUMA and PCI filters cannot tell apart."""
+        state = self._states[node]
+        cells = state.numa_topology and state.numa_topology.obj_to_primitive()
+        pools = state.pci_stats and state.pci_stats.pools
+        ratios = state.cpu_allocation_ratio, state.ram_allocation_ratio
+        return repr((cells, pools, ratios))
 
-    def _offered(self, ask: Ask, node: str) -> Any:
-        state = self.states[node]
+    def _rules(self, prepared: NovaShape) -> list[_Rule]:
+        enabled = self._view.host_manager.enabled_filters
+        return [_rule(one, prepared) for one in enabled if not _fits(one)]
+
+    def _offered(self, prepared: NovaShape, node: str) -> Any:
+        state = self._states[node]
         state.allocation_candidates = [
-            candidates.to_request(one) for one in ask.candidates.get(node, ())
+            candidates.to_request(one) for one in prepared.candidates.get(node, ())
         ]
         return state
 
-    def _passes_with(self, rule: _Rule, ask: Ask, node: str, servers: int) -> bool:
-        state = copy.copy(self._offered(ask, node))
-        size = {name: amount * servers for name, amount in ask.demand.size.items()}
+    def _passes_with(
+        self, rule: _Rule, prepared: NovaShape, node: str, servers: int
+    ) -> bool:
+        state = copy.copy(self._offered(prepared, node))
+        size = {name: amount * servers for name, amount in prepared.query.size.items()}
         residents.count(state, size, servers)
-        return any(rule.filter.filter_all([state], ask.spec) or ())
+        return any(rule.filter.filter_all([state], prepared.spec) or ())
 
 
-def _rule(one: Any, ask: Ask) -> _Rule:
+def _rule(one: Any, prepared: NovaShape) -> _Rule:
     name = known_name(one)
     if name in _BLIND or name in _COUNTING:
         return _Rule(one, None, counts=name in _COUNTING)
     if name in _SCOPES:
         read = frozenset(
             (key, value)
-            for key, value in ask.shape.flavor.extra_specs.items()
+            for key, value in prepared.shape.flavor.extra_specs.items()
             if ":" not in key or key.startswith(_SCOPES[name])
         )
         if not any(key.endswith(_CHARGED) for key, _ in read):
             return _Rule(one, read, counts=False)
-        return _Rule(one, ask, counts=True)
-    return _Rule(one, ask, counts=not one.run_filter_once_per_request)
+        return _Rule(one, prepared, counts=True)
+    return _Rule(one, prepared, counts=not one.run_filter_once_per_request)
 
 
 def _fits(one: Any) -> bool:

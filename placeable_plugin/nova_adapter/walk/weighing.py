@@ -9,9 +9,9 @@ from nova import weights as nova_weights
 
 from placeable_plugin.conf import CONF
 from placeable_plugin.core.walk.ranking import Weights
-from placeable_plugin.nova_adapter.walk.preparation import Ask
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
-from placeable_plugin.nova_adapter.walk.filter_stages import known_name
+from placeable_plugin.nova_adapter.hosts.rules import known_name
+from placeable_plugin.nova_adapter.hosts.view import HostView
+from placeable_plugin.nova_adapter.walk.preparation import NovaShape
 
 #: Nova's own weighers. For a server with no group, on a cloud that does not weigh by
 #: image or by metric, each looks only at the host. Their multipliers come from its
@@ -45,10 +45,10 @@ class _Row(NamedTuple):
 
 class Weighing:
     def __init__(
-        self, snapshot: Snapshot, state_of: Callable[[str], Any], *, count_holds: bool
+        self, view: HostView, state_of: Callable[[str], Any], *, count_holds: bool
     ) -> None:
-        self._snapshot = snapshot
-        self._weighers = snapshot.host_manager.weighers
+        self._view = view
+        self._weighers = view.host_manager.weighers
         self._state_of = state_of
         #: Whether some weigher scores a host by comparing it with the others.
         self.whole_list = any(
@@ -62,20 +62,20 @@ class Weighing:
             or bool(CONF.metrics.weight_setting)
             or bool(getattr(CONF.filter_scheduler, "image_props_weight_multiplier", 0))
         )
-        self._between_walks: dict[str, _Row] = snapshot.weights[count_holds]
+        self._between_walks: dict[str, _Row] = view.weights[count_holds]
         self._charged: set[str] = set()
         #: By what they were weighed for, where that matters.
         self._rows: dict[Any, dict[str, _Row]] = collections.defaultdict(dict)
 
-    def weigh(self, ask: Ask, nodes: list[str]) -> Iterator[Weights]:
+    def weigh(self, prepared: NovaShape, nodes: list[str]) -> Iterator[Weights]:
         """Lazy, since nothing need be weighed when no node passes."""
-        purpose = self._purpose(ask)
+        purpose = self._purpose(prepared)
         rows = self._rows[purpose]
         missing = [node for node in nodes if node not in rows]
         if missing and purpose is None:
             missing = self._recall(missing, rows)
         if missing:
-            rows.update(self._weigh(ask, missing))
+            rows.update(self._weigh(prepared, missing))
             if purpose is None:
                 self._between_walks.update(
                     (n, rows[n]) for n in missing if n not in self._charged
@@ -94,33 +94,35 @@ class Weighing:
                 weigher.maxval,
             )
 
-    def forget(self, node: str, ask: Ask | None = None) -> None:
-        """:param ask: the one whose member the node has just gained"""
+    def forget(self, node: str, prepared: NovaShape | None = None) -> None:
+        """:param prepared: the one whose member the node has just gained"""
         self._charged.add(node)
         for purpose, rows in list(self._rows.items()):
-            # An unknown weigher's results serve no other ask, nor a changed group.
-            if isinstance(purpose, Ask) and (purpose is not ask or purpose.nova_group):
+            # An unknown weigher's results serve no other shape, nor a changed group.
+            if isinstance(purpose, NovaShape) and (
+                purpose is not prepared or purpose.nova_group
+            ):
                 del self._rows[purpose]
             elif purpose is None:
                 rows.pop(node, None)
             else:
                 # A host's nodes share its servers.
-                nodes = self._snapshot.nodes
+                nodes = self._view.nodes
                 for other in [n for n in rows if nodes[n].host == nodes[node].host]:
                     del rows[other]
 
-    def _purpose(self, ask: Ask) -> Any:
-        """Equal for asks that every weigher treats alike. None for most."""
-        destination = ask.spec.requested_destination
+    def _purpose(self, prepared: NovaShape) -> Any:
+        """Equal for shapes that every weigher treats alike. None for most."""
+        destination = prepared.spec.requested_destination
         if self.filter_first or (destination and "cell" in destination):
-            return ask
-        group = ask.nova_group
+            return prepared
+        group = prepared.nova_group
         return group.uuid if group and group.policy.startswith("soft-") else None
 
     def _recall(self, nodes: list[str], rows: dict[str, _Row]) -> list[str]:
         """Take the rows that earlier walks left, and return the nodes with none."""
-        snapshot = self._snapshot
-        states, providers = snapshot.states, snapshot.providers.by_uuid
+        view = self._view
+        states, providers = view.states, view.providers.by_uuid
         missing = []
         for node in nodes:
             row = self._between_walks.get(node)
@@ -128,7 +130,7 @@ class Weighing:
                 row
                 and row.state is states[node]
                 and row.provider is providers[node]
-                and row.aggregates is snapshot.aggregates
+                and row.aggregates is view.aggregates
                 and node not in self._charged
             ):
                 rows[node] = row
@@ -136,12 +138,14 @@ class Weighing:
                 missing.append(node)
         return missing
 
-    def _weigh(self, ask: Ask, nodes: list[str]) -> dict[str, _Row]:
-        snapshot = self._snapshot
+    def _weigh(self, prepared: NovaShape, nodes: list[str]) -> dict[str, _Row]:
+        view = self._view
         hosts = [
             nova_weights.WeighedObject(self._state_of(node), 0.0) for node in nodes
         ]
-        columns = [weigher.weigh_objects(hosts, ask.spec) for weigher in self._weighers]
+        columns = [
+            weigher.weigh_objects(hosts, prepared.spec) for weigher in self._weighers
+        ]
         multipliers: dict[Any, tuple[float, ...]] = {}
         rows = {}
         for index, (node, host) in enumerate(zip(nodes, hosts, strict=True)):
@@ -153,8 +157,8 @@ class Weighing:
             rows[node] = _Row(
                 tuple(column[index] for column in columns),
                 multipliers[alike],
-                snapshot.states[node],
-                snapshot.providers.by_uuid[node],
-                snapshot.aggregates,
+                view.states[node],
+                view.providers.by_uuid[node],
+                view.aggregates,
             )
         return rows

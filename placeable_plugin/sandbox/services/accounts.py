@@ -6,7 +6,13 @@ import keystone.server
 from keystone.common import provider_api
 from keystone.server import backends
 
-from placeable_plugin.sandbox.accounts import ACCOUNTS, PASSWORD, PROJECTS, REGION, fixed_id
+from placeable_plugin.sandbox.accounts import (
+    ACCOUNTS,
+    PASSWORD,
+    PROJECTS,
+    REGION,
+    fixed_id,
+)
 from placeable_plugin.sandbox.site import ENDPOINTS, Site
 
 # Each of these implies the next.

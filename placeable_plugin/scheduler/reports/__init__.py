@@ -1,0 +1,1 @@
+"""The scheduler's part of the operators' reports."""

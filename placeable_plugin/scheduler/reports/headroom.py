@@ -6,33 +6,28 @@ weigher runs, and a node's share is a division unless a filter must fit each mem
 
 import functools
 from collections.abc import Hashable
-from typing import Any
 
-from nova import exception
-from oslo_log import log as logging
-
-from placeable_plugin.nova_adapter.calls import faults
-from placeable_plugin.core.walk import headroom
-from placeable_plugin.core.protocol import report_calls as calls
 from placeable_plugin.core.model.refusal import Drop
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.core.walk.walk import Spot, Walk
+from placeable_plugin.core.protocol import report_calls as calls
+from placeable_plugin.core.walk import headroom
+from placeable_plugin.core.walk.prepared import PreparedShape, Spot
+from placeable_plugin.core.walk.walk import Walk
+from placeable_plugin.nova_adapter.calls import faults
+from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.nova_adapter.walk.flavor_filters import FlavorFilters, Taking
+from placeable_plugin.nova_adapter.walk.preparation import Preparer
 from placeable_plugin.scheduler import health
-from placeable_plugin.nova_adapter.walk.preparation import Ask, Asks
-from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
-from placeable_plugin.nova_adapter.walk.flavor_filters import Taking, Verdicts
+from placeable_plugin.scheduler.cloud import Cloud, Snapshot
 from placeable_plugin.scheduler.walks import Walks
-
-LOG = logging.getLogger(__name__)
 
 
 def count(
-    cloud: Cloud, context: Any, call: calls.CountHeadroom
+    cloud: Cloud, context: Context, call: calls.CountHeadroom
 ) -> list[calls.Headroom | None]:
     snapshot = cloud.snapshot(context, with_floors=True)
     health.rule_out_outage(snapshot)
-    counter = _Counter(snapshot)
+    counter = _FlavorCounter(snapshot)
 
     def count_one(shape: Shape) -> calls.Headroom | None:
         with faults.contained(
@@ -44,68 +39,62 @@ def count(
     return list(map(count_one, call.shapes))
 
 
-class _Counter:
+class _FlavorCounter:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._floors = snapshot.floors
-        self._asks = Asks(snapshot)
-        self._verdicts = Verdicts(snapshot)
-        self._pools = headroom.Pools(snapshot.providers, snapshot.states)
-        self._hardware = functools.cache(self._describe_hardware)
+        self._preparer = Preparer(snapshot.hosts)
+        self._filters = FlavorFilters(snapshot.hosts)
+        self._pools = headroom.Pools(snapshot.providers, snapshot.hosts.states)
+        self._hardware = functools.cache(self._filters.hardware)
 
     def count(self, shape: Shape) -> calls.Headroom:
-        try:
-            ask = self._asks.of(shape)
-        except (exception.Invalid, exception.Forbidden) as exc:
-            LOG.debug("Nova would refuse flavor %r: %s", shape.flavor.id, exc)
+        prepared = self._preparer.if_valid(shape)
+        if not prepared or prepared.ruled_out:
             return calls.Headroom(0, 0)
-        if ask.ruled_out:
-            return calls.Headroom(0, 0)
-
-        walk = Walks(self._snapshot, [ask]).for_booking()
-        passing = self._verdicts.passing(ask)
-        nodes = [n for n in walk.hosts.names if n in passing and n in ask.candidates]
-        fits, size = self._fill(walk, ask, nodes), ask.demand.size
-        eligible = passing & self._pools.able(ask.demand)
+        walk = Walks(self._snapshot, [prepared]).for_booking()
+        passing = self._filters.passing(prepared)
+        nodes = [
+            node
+            for node in walk.roomy(prepared)
+            if node in passing and not walk.chooser.rule_against(prepared, node)
+        ]
+        fits, size = self._fill(walk, prepared, nodes), prepared.query.size
+        eligible = passing & self._pools.able(prepared.query)
         pooled = max(fits, self._pools.count(eligible, size))
         pooled = headroom.within_floors(pooled, self._floors, shape.project_id, size)
         return calls.Headroom(min(fits, pooled), pooled)
 
-    def _fill(self, walk: Walk, ask: Ask, nodes: list[str]) -> int:
-        fitting, taking = self._verdicts.fitting(ask), self._verdicts.taking(ask)
+    def _fill(self, walk: Walk, prepared: PreparedShape, nodes: list[str]) -> int:
+        fitting, taking = (
+            self._filters.fitting(prepared),
+            self._filters.taking(prepared),
+        )
         fitted: dict[Hashable, int] = {}
         total = 0
         for node in nodes:
-            most = self._pools.alone(node, ask.candidates[node])
+            most = self._pools.alone(node, prepared.candidates[node])
             if most is None:
                 total += (
-                    _walk_node(walk, ask, node)
+                    _walk_node(walk, prepared, node)
                     if fitting.needed
-                    else _share(walk, ask, node, taking)
+                    else _share(walk, prepared, node, taking)
                 )
                 continue
             most = taking(node, most)
             if most and fitting.needed:
                 key = (self._hardware(node), most) if fitting.by_hardware else node
                 if key not in fitted:
-                    fitted[key] = _walk_node(walk, ask, node)
+                    fitted[key] = _walk_node(walk, prepared, node)
                 most = fitted[key]
             total += most
         return total
 
-    def _describe_hardware(self, node: str) -> str:
-        """Equal for nodes that the NUMA and PCI filters cannot tell apart."""
-        state = self._verdicts.states[node]
-        cells = state.numa_topology and state.numa_topology.obj_to_primitive()
-        pools = state.pci_stats and state.pci_stats.pools
-        ratios = state.cpu_allocation_ratio, state.ram_allocation_ratio
-        return repr((cells, pools, ratios))
 
-
-def _share(walk: Walk, ask: Ask, node: str, taking: Taking) -> int:
+def _share(walk: Walk, prepared: PreparedShape, node: str, taking: Taking) -> int:
     """Fill a node whose candidates overlap with each other or with other nodes'."""
     taken = 0
-    for candidate in ask.candidates[node]:
+    for candidate in prepared.candidates[node]:
         room_for = headroom.copies(walk.room, candidate.amounts)
         more = taking(node, taken + room_for) - taken
         headroom.charge(walk.room, candidate.amounts, more)
@@ -113,9 +102,9 @@ def _share(walk: Walk, ask: Ask, node: str, taking: Taking) -> int:
     return taken
 
 
-def _walk_node(walk: Walk, ask: Ask, node: str) -> int:
+def _walk_node(walk: Walk, prepared: PreparedShape, node: str) -> int:
     taken = 0
-    while not isinstance(found := walk.judge(ask, node), Drop):
-        walk.charge(ask, Spot(node, found))
+    while not isinstance(found := walk.judge(prepared, node), Drop):
+        walk.charge(prepared, Spot(node, found))
         taken += 1
     return taken

@@ -1,22 +1,23 @@
 """The room on every node, and which nodes are out of service."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from placeable_plugin.nova_adapter import quota
-from placeable_plugin.core.protocol import report_calls as calls
-from placeable_plugin.scheduler.governor import Readout
 from placeable_plugin.core.model.providers import Provider
+from placeable_plugin.core.protocol import report_calls as calls
+from placeable_plugin.nova_adapter import quota
+from placeable_plugin.nova_adapter.context import Context
 from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.cloud import Cloud
 
 
-def survey(cloud: Cloud, context: Any, worker: str, governor: Readout) -> calls.Survey:
+def report(
+    cloud: Cloud, context: Context, worker: str, governor: calls.GovernorReport
+) -> calls.NodeReport:
     snapshot = cloud.snapshot(context, ahead="nodes", every_cell=True)
-    snapshot.require_complete()
+    snapshot.hosts.require_complete()
     out = health.assess(snapshot).out
     nodes, excluded, counted = [], {}, {}
-    for uuid, node in snapshot.nodes.items():
+    for uuid, node in snapshot.hosts.nodes.items():
         if uuid in out or node.in_disabled_cell:
             excluded[node.host] = out.get(uuid, "cell_disabled")
             continue
@@ -38,7 +39,7 @@ def survey(cloud: Cloud, context: Any, worker: str, governor: Readout) -> calls.
             )
         )
     total = _summed(counted.values())
-    return calls.Survey(nodes, total, excluded, worker, governor, quota.settings())
+    return calls.NodeReport(nodes, total, excluded, worker, governor, quota.settings())
 
 
 def _summed(providers: Iterable[Provider]) -> calls.RoomByClass:

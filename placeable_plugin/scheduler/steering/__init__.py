@@ -1,0 +1,1 @@
+"""Steers real creates and moves towards their holds, and away from held room."""

@@ -1,51 +1,53 @@
-"""Which nodes a pass of Nova's scheduler looks at, and their candidates."""
+"""Which nodes a run of Nova's scheduler looks at, and their candidates."""
 
 import itertools
 import random
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
 
 from placeable_plugin.conf import CONF
-from placeable_plugin.core.walk.query import Candidate, Demand
 from placeable_plugin.core.model.providers import Providers
-from placeable_plugin.core.model.resources import MEMORY_MB, Amounts
+from placeable_plugin.core.model.resources import MEMORY_MB
 from placeable_plugin.core.model.room import Room
+from placeable_plugin.core.walk.query import Candidate, PlacementQuery
 from placeable_plugin.nova_adapter import candidates
 from placeable_plugin.nova_adapter.candidates import ByNode
+from placeable_plugin.nova_adapter.context import Context
 
-#: Whether a request may have these amounts on this node.
-Allows = Callable[[str, Amounts], bool]
+#: Gives those of a node's candidates that a request may have.
+Usable = Callable[[str, list[Candidate]], list[Candidate]]
 
 #: The nodes that a held create tries as alternates, however large the cloud.
 _SAMPLE = 256
 
 
-def alternates(recent: Providers, demand: Demand, but: Collection[str]) -> list[str]:
+def alternates(
+    recent: Providers, query: PlacementQuery, but: Collection[str]
+) -> list[str]:
     """A few nodes that lately had room, in case a build fails."""
     room, nodes = Room(recent), list(recent.roots)
     roomy = (
         node
         for node in random.sample(nodes, min(len(nodes), _SAMPLE))
-        if node not in but and not demand.drop(room, node)
+        if node not in but and not query.drop(room, node)
     )
     return list(itertools.islice(roomy, CONF.scheduler.max_attempts - 1))
 
 
 def on_nodes(
-    context: Any,
+    context: Context,
     query: str,
     providers: Providers,
-    allows: Allows,
+    usable: Usable,
     nodes: Collection[str],
 ) -> ByNode:
-    return _allowed(candidates.find(context, query, providers, nodes), allows)
+    return _allowed(candidates.find(context, query, providers, nodes), usable)
 
 
 def anywhere(
-    context: Any,
+    context: Context,
     query: str,
     providers: Providers,
-    allows: Allows,
+    usable: Usable,
     *,
     limit: int | None,
     including: Collection[str],
@@ -64,19 +66,19 @@ def anywhere(
 
     wanted = set(including)
     if not limit:
-        return _allowed(ask(), allows)
+        return _allowed(ask(), usable)
     # One more for each node with holds is enough, unless nodes have several each.
     padded = limit + sum(
         1 for p in providers.by_uuid.values() if p.available or p.consumed
     )
     found = ask(limit=str(padded))
-    kept, whole = _allowed(found, allows), _count(found) < padded
+    kept, whole = _allowed(found, usable), _count(found) < padded
     if not whole and _count(others(kept)) < limit:
-        kept, whole = _allowed(ask(), allows), True
+        kept, whole = _allowed(ask(), usable), True
     first = _first(others(kept), limit)
     if whole:
         return first | {node: kept[node] for node in including if node in kept}
-    return first | on_nodes(context, query, providers, allows, including)
+    return first | on_nodes(context, query, providers, usable, including)
 
 
 def _is_node(providers: Providers, uuid: str) -> bool:
@@ -88,11 +90,9 @@ def _is_node(providers: Providers, uuid: str) -> bool:
     )
 
 
-def _allowed(found: Mapping[str, list[Candidate]], allows: Allows) -> ByNode:
+def _allowed(found: Mapping[str, list[Candidate]], usable: Usable) -> ByNode:
     return {
-        node: kept
-        for node, options in found.items()
-        if (kept := [option for option in options if allows(node, option.amounts)])
+        node: kept for node, options in found.items() if (kept := usable(node, options))
     }
 
 

@@ -1,92 +1,107 @@
-"""Writes one pass's allocations, with the key that has the guard bind a hold."""
+"""Which holds and nodes each run of Nova's scheduler heads for.
 
-from collections.abc import Callable, Iterable
-from typing import Any
+Each run starts from a fresh read. The first looks at the nodes of the few best holds,
+the next at those of all that serve, and the last at the whole cloud.
+"""
 
-from oslo_log import log as logging
-from oslo_serialization import jsonutils
+import collections
+import logging
+import random
 
-from placeable_plugin.nova_adapter.calls import ledger
-from placeable_plugin.core import errors
-from placeable_plugin.core.model import resources
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.walk.best_fit import Offer
-from placeable_plugin.core.walk.chooser import Entitlement
+from placeable_plugin.core.model.claim import Claim, Hold, booked
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.nova_adapter import candidates
-from placeable_plugin.nova_adapter.scheduling import allocations
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.walk import best_fit
+from placeable_plugin.core.walk.best_fit import Offer
+from placeable_plugin.core.walk.prepared import Applicant
+from placeable_plugin.nova_adapter.calls import ledger
+from placeable_plugin.nova_adapter.scheduling.request import SchedulingRequest
 
 LOG = logging.getLogger(__name__)
 
+#: A hold that the guard refuses this often, yet still reads as available, is given up.
+_REFUSALS = 8
+#: After this many runs every hold is, so that a request ends whatever happens.
+_RUNS = 64
+#: The holds' nodes that a first run looks at, beyond one for each server.
+_SPARE_NODES = 2
 
-class Claiming:
-    """For a first build or an unshelve. A move takes no hold, and needs none of it."""
 
-    def __init__(self, context: Any, shape: Shape) -> None:
-        #: Each server that has an allocation, with the id of the hold that it asked
-        #: for first. The guard may have bound an equal one.
-        self.claimed: dict[str, str | None] = {}
-        #: Those, and any whose write may have landed without an answer.
-        self.tried: set[str] = set()
-        #: Holds that the guard would not bind, most likely because a rival was first.
-        self.lost: list[str] = []
-        self._context, self._shape = context, shape
-        self._barred_by_floors: bool | None = None
+class Targets:
+    def __init__(self, request: SchedulingRequest) -> None:
+        #: As last read: the project's claims for a new server, or a moving one's holds.
+        self.claims: list[Claim] = []
+        self.own: list[Hold] = []
+        self._request = request
+        self._runs = 0
+        self._refusals: collections.Counter[str] = collections.Counter()
+        #: The (hold, node) pairs that a run looked at and had no use for.
+        self._passed_over: set[tuple[str, str]] = set()
 
-    def claim(
-        self,
-        entitlement: Entitlement,
-        server: str,
-        request: dict[str, Any],
-        offers: list[Offer],
-        put: Callable[[calls.Key | None], bool],
+    def next(self) -> tuple[Applicant, set[str] | None]:
+        """The holds for the next run, and its nodes. None is the whole cloud."""
+        request = self._request
+        offers = self._drain_holds() if request.is_move else self._serving_holds()
+        offers = [
+            offer
+            for offer in offers
+            if self._runs < _RUNS and self._refusals[offer.hold.id] < _REFUSALS
+        ]
+        if self._refusals or not self._passed_over <= set(map(_place, offers)):
+            # There are rivals, and each of them is heading for the oldest too.
+            offers.sort(key=lambda offer: (offer.rank, random.random()))
+        shape = request.shape(self.claims)
+        nodes = self._nodes(offers, shape)
+        self._runs += 1
+        named = request.choice.named
+        return Applicant(shape, offers=offers, holds_only=named, own=self.own), nodes
+
+    def learn(
+        self, applicant: Applicant, nodes: set[str] | None, lost: list[str]
     ) -> bool:
-        """:param offers: the server must get one of them. With none it is unheld."""
-        if not offers and self._barred_by_floors:
-            return False
-        self.tried.add(server)
-        if put(_key(offers, required=True) if offers else None):
-            taken = offers[0] if offers else None
-            self.claimed[server] = taken.hold.id if taken else None
-            entitlement.charge(candidates.from_request(request).amounts, taken)
-            return True
-        for offer in offers:
-            self.lost.append(offer.hold.id)
-            entitlement.forget(offer)
-        if not offers and self._barred_by_floors is None:
-            self._barred_by_floors = self._floors_bar_it()
-        return False
+        """Note why a run found no host, and say whether another is worth making.
 
-    def _floors_bar_it(self) -> bool:
-        """Floors refuse a create on every host alike, so one try is enough."""
-        try:
-            floors = ledger.call(self._context, calls.ReadFloors())
-        except errors.Error as error:
-            LOG.warning("Trying every host, for the floors are unknown: %s", error)
-            return False
-        shape = self._shape
-        return bool(floors.bars(shape.project_id, resources.dimensions(shape.size)))
+        :param lost: the holds that the guard would not bind
+        """
+        self._refusals.update(lost)
+        if nodes and not lost:
+            seen = (offer for offer in applicant.offers if offer.hold.node in nodes)
+            self._passed_over.update(map(_place, seen))
+        return bool(lost) or nodes is not None
 
+    def _serving_holds(self) -> list[Offer]:
+        request = self._request
+        self.claims = ledger.call(request.context, calls.ListClaims(request.project_id))
+        shape, choice = request.shape(self.claims), request.choice
+        if LOG.isEnabledFor(logging.DEBUG):
+            for item in best_fit.chosen(self.claims, choice):
+                is_free = item.hold.state == "available"
+                why = (
+                    best_fit.misfit(item, shape, choice) if is_free else item.hold.state
+                )
+                if why:
+                    LOG.debug("Hold %s is passed over: %s", item.hold.id, why)
+        return best_fit.offers(self.claims, shape, choice, apart=request.apart)
 
-def key_for_alternate(
-    alternate: Any, entitlement: Entitlement, *, required: bool
-) -> calls.Key | None:
-    offers = entitlement.offers_on(alternate.compute_node_uuid)
-    # Rivals may have taken them all. An empty list still bars free room.
-    return _key(offers, required=required) if offers or required else None
+    def _drain_holds(self) -> list[Offer]:
+        """A move takes no hold, but a drain may have one that steers it."""
+        request = self._request
+        found = ledger.call(request.context, calls.FindHolds(servers=request.servers))
+        self.own = [item.hold for item in booked(found, "consumed")]
+        drains = (item for item in booked(found, "available") if item.shape.drains)
+        return [Offer((), item.hold) for item in drains]
 
-
-def add_keys(
-    selections: list[list[Any]], key_for: Callable[[Any], calls.Key | None]
-) -> None:
-    """Add keys to the alternates, which the conductor claims with no scheduler."""
-    for _, *alternates in selections:
-        for alternate in alternates:
-            if key := key_for(alternate):
-                request = jsonutils.loads(alternate.allocation_request)
-                keyed = allocations.with_key(request, key)
-                alternate.allocation_request = jsonutils.dumps(keyed)
+    def _nodes(self, offers: list[Offer], shape: Shape) -> set[str] | None:
+        places = set(map(_place, offers))
+        if len(offers) < shape.count or places <= self._passed_over:
+            return None
+        nodes = list(dict.fromkeys(offer.hold.node for offer in offers))
+        # A multi-create that runs out of holds in sight has to undo all its work.
+        undone = shape.count > 1 and self._runs
+        if undone or shape.affinity.preferred or places & self._passed_over:
+            return set(nodes)
+        return set(nodes[: shape.count + _SPARE_NODES])
 
 
-def _key(offers: Iterable[Offer], *, required: bool) -> calls.Key:
-    return calls.Key([offer.hold.id for offer in offers], required)
+def _place(offer: Offer) -> tuple[str, str]:
+    return offer.hold.id, offer.hold.node

@@ -1,0 +1,1 @@
+"""The periodic pass that expires claims and moves holds off nodes out of service."""

@@ -5,14 +5,14 @@ scheduler's answer is lost. Such a server is in error, has never had a host, and
 only be deleted.
 """
 
-from typing import Any
-
 from oslo_log import log as logging
 
+from placeable_plugin.core.model.claim import booked
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
 from placeable_plugin.nova_adapter import cells
 from placeable_plugin.nova_adapter.calls import ledger
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.model.claim import booked
+from placeable_plugin.nova_adapter.context import Context
 from placeable_plugin.nova_adapter.scheduling import allocations
 
 LOG = logging.getLogger(__name__)
@@ -21,12 +21,12 @@ LOG = logging.getLogger(__name__)
 _PAGE = 200
 
 
-class Leaks:
+class Orphans:
     def __init__(self) -> None:
         self._older = 0
 
-    def free(self, context: Any, swept: calls.Swept) -> None:
-        failed = self._failed(context, list(swept.projects)) if swept.projects else []
+    def free_holds(self, context: Context, work: upkeep_calls.UpkeepWork) -> None:
+        failed = self._failed(context, list(work.projects)) if work.projects else []
         if not failed:
             return
         found = ledger.call(context, calls.FindHolds(servers=failed))
@@ -34,15 +34,14 @@ class Leaks:
             LOG.info("Freeing the hold of %s, which was never built", hold.server_id)
             allocations.delete_allocation(context, str(hold.server_id))
 
-    def _failed(self, context: Any, projects: list[str]) -> list[str]:
+    def _failed(self, context: Context, projects: list[str]) -> list[str]:
         """The newest page, and each older one in its turn.
 
         Passes look at them again, for a request that was given up on may yet be served.
         """
 
         def page(start: int) -> list[str]:
-            found = cells.never_built(context, projects, start=start, limit=_PAGE)
-            return [row.uuid for row in found.rows()]
+            return cells.never_built(context, projects, start=start, limit=_PAGE)
 
         newest = page(0)
         older = page(self._older + _PAGE) if len(newest) >= _PAGE else []

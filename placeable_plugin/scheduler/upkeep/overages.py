@@ -2,14 +2,14 @@
 
 import math
 import random
-from typing import Any
 
 from oslo_log import log as logging
 
-from placeable_plugin.nova_adapter.calls import faults, ledger
-from placeable_plugin.nova_adapter import quota
 from placeable_plugin.conf import CONF
-from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
+from placeable_plugin.nova_adapter import quota
+from placeable_plugin.nova_adapter.calls import faults, ledger
+from placeable_plugin.nova_adapter.context import Context
 
 LOG = logging.getLogger(__name__)
 
@@ -17,24 +17,26 @@ LOG = logging.getLogger(__name__)
 _ROUNDS = 2
 
 
-class Trimming:
+class QuotaChecks:
     def __init__(self) -> None:
         # A worker that takes over upkeep must not always begin with the same ones.
         self._turn = random.getrandbits(32)
         self._unchecked: set[str] = set()
 
-    def run(self, context: Any, swept: calls.Swept) -> None:
+    def enforce(self, context: Context, work: upkeep_calls.UpkeepWork) -> None:
         ours, grace = quota.settings(), CONF.placeable.over_quota_grace_period
         # A scheduler need not have the API's [quota], and its defaults may be lower.
-        checked = {p for p, theirs in swept.projects.items() if theirs == ours}
-        self._report(swept.projects.keys() - checked)
-        for project_id in sorted({*swept.over_quota, *self._next(sorted(checked))}):
+        checked = {p for p, theirs in work.projects.items() if theirs == ours}
+        self._report(work.projects.keys() - checked)
+        for project_id in sorted({*work.over_quota, *self._next(sorted(checked))}):
             with faults.contained(context, "scheduler", f"read {project_id}'s quota"):
                 figures = {}
                 if project_id in checked:
-                    figures = quota.read(context, project_id, swept.classes)
-                if figures or project_id in swept.over_quota:
-                    ledger.call(context, calls.Trim(project_id, figures, grace))
+                    figures = quota.read(context, project_id, work.classes)
+                if figures or project_id in work.over_quota:
+                    ledger.call(
+                        context, upkeep_calls.EnforceQuota(project_id, figures, grace)
+                    )
 
     def _next(self, projects: list[str]) -> list[str]:
         """Those whose turn it is."""

@@ -4,15 +4,17 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 
-from placeable_plugin.nova_adapter.calls import faults
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.claim import Booked, Hold, booked
 from placeable_plugin.core.model.providers import MISSING
 from placeable_plugin.core.model.room import Room
+from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol import upkeep_calls
+from placeable_plugin.core.walk.prepared import PreparedShape
 from placeable_plugin.core.walk.walk import Walk
-from placeable_plugin.nova_adapter.walk import preparation
-from placeable_plugin.nova_adapter.hosts.view import Snapshot
+from placeable_plugin.nova_adapter.calls import faults
+from placeable_plugin.nova_adapter.walk.preparation import Preparer
+from placeable_plugin.scheduler.cloud import Snapshot
 from placeable_plugin.scheduler.walks import Walks
 
 
@@ -23,7 +25,7 @@ def plan(
     evacuated: set[str],
     *,
     may_displace: bool,
-) -> calls.Tend:
+) -> upkeep_calls.RelocateHolds:
     """
     :param suspects: the ids of the holds to look at
     :param out: why each node that must lose its holds has left service
@@ -40,10 +42,10 @@ def plan(
         if item.hold.state == "available" and (reason or _lacks_room(room, item.hold)):
             movable.append((item, reason or None))
 
-    moves: list[calls.Move] = []
+    moves: list[upkeep_calls.Relocation] = []
     if movable:
         moves, room = _walk(snapshot, movable)
-    if not (may_displace and snapshot.complete):
+    if not (may_displace and snapshot.hosts.complete):
         moves = [move for move in moves if move.to]
     moved = {move.hold_id for move in moves}
     flags = {
@@ -52,57 +54,54 @@ def plan(
         if item.hold.id not in moved
         and item.hold.overbooked != _overbooked(room, item.hold)
     }
-    return calls.Tend(moves, flags)
+    return upkeep_calls.RelocateHolds(moves, flags)
 
 
 def _walk(
     snapshot: Snapshot, movable: list[tuple[Booked, str | None]]
-) -> tuple[list[calls.Move], Room]:
+) -> tuple[list[upkeep_calls.Relocation], Room]:
     """:param movable: each with why it must leave, or None if it may also stay"""
     shapes = {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
-    by_entry, maker = {}, preparation.Asks(snapshot)
+    by_entry, preparer = {}, Preparer(snapshot.hosts)
     for key, shape in shapes.items():
         with _alone(snapshot, key[0]):
-            by_entry[key] = maker.of(shape)
+            by_entry[key] = preparer.of(shape)
     leaving = {item.hold.id for item, reason in movable if reason}
-    walk = Walks(snapshot, by_entry.values()).for_booking(leaving)
-    for hold, claim in booked(snapshot.claims):
-        if (
-            (claim.id, hold.entry) in by_entry
-            and not hold.displaced
-            and hold.id not in leaving
-        ):
-            walk.keep_apart(by_entry[claim.id, hold.entry].spread_key, hold.node)
+    walk = Walks(snapshot, by_entry.values()).for_booking(leaving, by_entry)
 
-    moves: list[calls.Move] = []
+    moves: list[upkeep_calls.Relocation] = []
     for (hold, claim), reason in movable:
         if not reason and not _lacks_room(walk.room, hold):
             continue  # Those before it made enough room.
-        if ask := by_entry.pop((claim.id, hold.entry), None):
+        if prepared := by_entry.pop((claim.id, hold.entry), None):
             with _alone(snapshot, claim.id):
-                moves += _move(walk, ask, hold, reason)
+                moves += _move(walk, prepared, hold, reason)
                 # After a fault, its siblings are not tried.
-                by_entry[claim.id, hold.entry] = ask
+                by_entry[claim.id, hold.entry] = prepared
     return moves, walk.room
 
 
 def _move(
-    walk: Walk, ask: preparation.Ask, hold: Hold, reason: str | None
-) -> list[calls.Move]:
+    walk: Walk, prepared: PreparedShape, hold: Hold, reason: str | None
+) -> list[upkeep_calls.Relocation]:
     if reason:
         walk.release(hold)
     # Only a reshape can leave a hold's own node able to take it.
-    spots = walk.choices(dataclasses.replace(ask))
+    spots = walk.choices(dataclasses.replace(prepared))
     spot = next(
         (s for s in spots if s.node != hold.node or reason == "inventory_removed"), None
     )
     if not spot:
-        return [calls.Move(hold.id, hold.node, reason, None)] if reason else []
+        return (
+            [upkeep_calls.Relocation(hold.id, hold.node, reason, None)]
+            if reason
+            else []
+        )
     if not reason:
         walk.release(hold)
-    walk.charge(ask, spot)
+    walk.charge(prepared, spot)
     placed = calls.Placed(hold.entry, spot.node, spot.candidate.amounts)
-    return [calls.Move(hold.id, hold.node, reason or "overbooked", placed)]
+    return [upkeep_calls.Relocation(hold.id, hold.node, reason or "overbooked", placed)]
 
 
 def _alone(snapshot: Snapshot, claim_id: str) -> AbstractContextManager[None]:

@@ -3,11 +3,10 @@
 from nova import conf
 from nova.api import wsgi
 from nova.scheduler import manager
-from oslo_policy import policy as oslo_policy
 from placement.tests import fixtures as placement_fixtures
 from placement.tests.unit import policy_fixture
 
-from placeable_plugin.nova_adapter.api import pipeline
+from placeable_plugin.api import middleware
 from placeable_plugin.ledger import deploy, policy, private
 from placeable_plugin.ledger.db import schema
 from placeable_plugin.sandbox.config import PLUGIN_FILTER, PLUGIN_FILTERS
@@ -29,11 +28,7 @@ def load():
     @around(policy_fixture.PolicyFixture, "setUp")
     def add_rules(stock, self):
         stock(self)
-        # Nova's fixture calls Placement as an admin, without the service role.
-        private.register_rules(
-            oslo_policy.RuleDefault(rule.name, "role:admin")
-            for rule in policy.list_rules()
-        )
+        private.register_rules(policy.list_rules())
 
     @around(manager.SchedulerManager, "__init__")
     def add_scheduler_filter(stock, self, *args, **kwargs):
@@ -50,5 +45,5 @@ def load():
     def add_api_filter(stock, self, name):
         application = stock(self, name)
         if name == "osapi_compute":
-            pipeline.mount(application)
+            middleware.mount(application)
         return application

@@ -32,5 +32,7 @@ class Probes(integrated_helpers.ProviderUsageBaseTestCase):
 
     def test_falling_back(self):
         """Nova sees nothing wrong here, and the campaign must."""
-        with mock.patch("placeable_plugin.nova_adapter.calls.ledger.call", side_effect=OSError):
+        with mock.patch(
+            "placeable_plugin.nova_adapter.calls.ledger.call", side_effect=OSError
+        ):
             self._create_server(networks="none")

@@ -10,7 +10,7 @@ import yaml
 from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
-from placeable_plugin.api.schemas import old_schemas
+from placeable_plugin.api.schemas.hint import HINTS
 from tests.campaigns.inputs import scene as scenes
 from tests.functional.base import IMAGE_ID
 from tests.functional.plugin import ROOT
@@ -144,7 +144,7 @@ def _mend(case, scene, chance):
 
 def hints(scene, judge, seed, examples):
     caller = scene.cloud.tenant_a
-    known = list(old_schemas.HINTS["properties"])
+    known = list(HINTS["properties"])
     meant = st.sampled_from(["none", "own", scene.claim["holds"][0]["id"]]) | _WORDS
     ours = st.dictionaries(
         st.sampled_from(known) | _ANY_TEXT.map("placeable:{}".format),

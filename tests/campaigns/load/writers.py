@@ -6,7 +6,7 @@ They reach the guard with no scheduler to keep them off held room, and cost litt
 import collections
 import uuid
 
-from placeable_plugin.core.protocol.ledger_calls import KEY
+from placeable_plugin.core.protocol.allocation_key import KEY
 
 #: How many of these allocations exist at a time.
 _KEPT = 6

@@ -6,13 +6,17 @@ The table has no rules of its own. The functional tests have Nova's.
 import collections
 from typing import NamedTuple
 
-from placeable_plugin.core.walk import placing
+from placeable_plugin.core.model import shape as shapes
 from placeable_plugin.core.model.affinity import Affinity, Neighbours
-from placeable_plugin.core.walk.query import Candidate, Demand
 from placeable_plugin.core.model.providers import Providers
 from placeable_plugin.core.model.refusal import Drop, Stage
 from placeable_plugin.core.model.room import Room
-from placeable_plugin.core.walk.walk import Ask, Uncounted, Walk
+from placeable_plugin.core.walk import placing
+from placeable_plugin.core.walk.chooser import Chooser
+from placeable_plugin.core.walk.hosts import Uncounted
+from placeable_plugin.core.walk.prepared import PreparedShape
+from placeable_plugin.core.walk.query import Candidate, PlacementQuery
+from placeable_plugin.core.walk.walk import Walk
 from tests.unit.core import plain
 
 ZONE = Drop(Stage.is_hypervisor, "ZoneFilter")
@@ -140,23 +144,25 @@ class Cloud:
 
     def ask(self, shape, query="", candidates=None, **fields):
         size = ",".join(f"{name}:{amount}" for name, amount in shape.size.items())
-        demand = Demand(f"resources={size}&{query}")
+        demand = PlacementQuery(f"resources={size}&{query}")
         if candidates is None:
             candidates = demand.plain_candidates(self.providers, self.names)
-        return Ask(shape, demand, candidates, **fields)
+        return PreparedShape(shape, demand, candidates, **fields)
 
     def walk(self, booking=False, **options):
         room, neighbours = Room(self.providers), Neighbours(self._tagged)
         self.last = Table(self)
-        return Walk(room, self.last, neighbours, booking=booking, **options)
+        return Walk(Chooser(room, neighbours, booking=booking, **options), self.last)
 
     def booking(self):
         return self.walk(booking=True)
 
     def pose(self, wanted):
         """The asks and the members for some shapes or asks."""
-        asks = [one if isinstance(one, Ask) else self.ask(one) for one in wanted]
-        return asks, placing.members([ask.shape for ask in asks])
+        asks = [
+            one if isinstance(one, PreparedShape) else self.ask(one) for one in wanted
+        ]
+        return asks, shapes.members([ask.shape for ask in asks])
 
     def greedy(self, *wanted, booking=False, **options):
         return placing.greedy(self.walk(booking), *self.pose(wanted), **options)

@@ -3,10 +3,10 @@
 import datetime
 import random
 
-from placeable_plugin.core.walk.best_fit import Offer
 from placeable_plugin.core.model.claim import Claim, Displacement, Hold
 from placeable_plugin.core.model.providers import SHARING_TRAIT, Inventory, Provider
 from placeable_plugin.core.model.shape import Flavor, Shape
+from placeable_plugin.core.walk.best_fit import Offer
 
 NOW = datetime.datetime(2030, 1, 2, 3, 4, 5)
 DISPLACED = Displacement("silent", NOW)

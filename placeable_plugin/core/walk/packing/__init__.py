@@ -3,7 +3,17 @@
 from placeable_plugin.core.walk.packing.backtracking import backtrack
 from placeable_plugin.core.walk.packing.bounds import impossible
 from placeable_plugin.core.walk.packing.model import build
-from placeable_plugin.core.walk.packing.problem import Apart, Budget, Key, Kind, Limit, Option, Problem, Result, Together
+from placeable_plugin.core.walk.packing.problem import (
+    Apart,
+    Budget,
+    Key,
+    Kind,
+    Limit,
+    Option,
+    Problem,
+    Result,
+    Together,
+)
 from placeable_plugin.core.walk.packing.refilling import refill
 from placeable_plugin.core.walk.packing.survey import survey
 

@@ -4,10 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 
 from placeable_plugin.core.walk.packing.problem import Budget, Key
-from placeable_plugin.core.walk.packing.survey import Seat, Survey, Usable, resource_class
+from placeable_plugin.core.walk.packing.survey import (
+    Fitted,
+    Seat,
+    Survey,
+    resource_class,
+)
 
 # Amounts by resource class.
-Size = Mapping[Hashable, int]
+Bulk = Mapping[Hashable, int]
 
 # The most that counting slots spends. Bounds run however few steps are left.
 _SLOT_STEPS = 2_000_000
@@ -37,7 +42,7 @@ def _too_few_copies(survey: Survey, index: int) -> bool:
     return True
 
 
-def _least(usable: list[Usable]) -> Size:
+def _least(usable: list[Fitted]) -> Bulk:
     """What a member takes of each class, whichever option it gets."""
     sizes = []
     for pairs in {
@@ -53,7 +58,7 @@ def _least(usable: list[Usable]) -> Size:
     return {name: n for name in names if (n := min(size[name] for size in sizes))}
 
 
-def _sums_exceed_room(survey: Survey, sizes: Mapping[int, Size]) -> bool:
+def _sums_exceed_room(survey: Survey, sizes: Mapping[int, Bulk]) -> bool:
     """Do the first few kinds need more of a class than they can reach?"""
     reached: set[Key] = set()
     spare: dict[Hashable, int] = defaultdict(int)
@@ -69,7 +74,7 @@ def _sums_exceed_room(survey: Survey, sizes: Mapping[int, Size]) -> bool:
     return False
 
 
-def _too_few_slots(survey: Survey, sizes: Mapping[int, Size], budget: Budget) -> bool:
+def _too_few_slots(survey: Survey, sizes: Mapping[int, Bulk], budget: Budget) -> bool:
     """Cut members and nodes into whole slots of one size, and count both.
 
     Three nodes with 15 GB each have three slots of 8 GB, so they cannot take

@@ -12,7 +12,7 @@ from placeable_plugin.core.walk.packing.model import Model, Packing, Way
 from placeable_plugin.core.walk.packing.problem import Budget
 
 # The number of a piece, and the way that one copy of it takes.
-Choice = tuple[int, Way]
+Pick = tuple[int, Way]
 
 # The most nodes that a move empties, beside one that a waiting piece could use.
 _NODES = 3
@@ -39,13 +39,13 @@ class _Search:
         self._loads = list(model.loads)
         self._values = [piece.size for piece in model.pieces]
         self._waiting = [piece.copies for piece in model.pieces]
-        self._choices: dict[int, list[Choice]] = defaultdict(list)
+        self._choices: dict[int, list[Pick]] = defaultdict(list)
         for number, piece in enumerate(model.pieces):
             budget.left -= 10 * len(piece.ways)
             for way in piece.ways:
                 self._choices[way.home].append((number, way))
         self._nodes = list(self._choices)
-        self._placed: dict[int, list[Choice]] = {}
+        self._placed: dict[int, list[Pick]] = {}
         self._visited: list[int] = []
 
     def run(self) -> Packing | None:
@@ -88,20 +88,20 @@ class _Search:
             if filling or node in self._placed:
                 self._placed[node] = filling
 
-    def _value(self, choices: list[Choice]) -> float:
+    def _value(self, choices: list[Pick]) -> float:
         # Sorted, so that rounding never makes the same pieces seem worth less.
         return sum(sorted([self._values[number] for number, _ in choices]))
 
-    def _best_filling(self, node: int) -> list[Choice]:
+    def _best_filling(self, node: int) -> list[Pick]:
         """Solve the node's knapsack by a depth-first search that is cut short."""
         values, chance = self._values, self._random.random
         offered = self._fitting(self._choices[node])
         offered.sort(key=lambda choice: values[choice[0]] * (1 + _NOISE * chance()))
         self._budget.left -= 20 + 5 * len(offered)
 
-        best: list[Choice] = []
+        best: list[Pick] = []
         best_value = value = 0.0
-        path: list[Choice] = []
+        path: list[Pick] = []
         stack = [offered]  # at each depth, what is still to be tried, the best last
         tries = _FILLINGS
         while stack[-1] or path:
@@ -124,7 +124,7 @@ class _Search:
         self._charge(path, -1)
         return best
 
-    def _fitting(self, choices: list[Choice]) -> list[Choice]:
+    def _fitting(self, choices: list[Pick]) -> list[Pick]:
         """The choices of which one more could be made now."""
         loads, waiting = self._loads, self._waiting
         self._budget.left -= 10 + 3 * len(choices)
@@ -138,7 +138,7 @@ class _Search:
                     found.append(choice)
         return found
 
-    def _charge(self, choices: list[Choice], sign: int) -> None:
+    def _charge(self, choices: list[Pick], sign: int) -> None:
         self._budget.left -= 4 + 6 * len(choices)
         for number, way in choices:
             self._waiting[number] -= sign

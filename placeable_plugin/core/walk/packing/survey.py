@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from placeable_plugin.core.walk.packing.problem import Budget, Key, Option, Problem
 
-Usable = tuple[Option, Mapping[Key, int]]
+Fitted = tuple[Option, Mapping[Key, int]]
 
 
 class Seat:
@@ -27,7 +27,7 @@ class Survey:
 
     problem: Problem
     room: Mapping[Key, int]
-    usable: Mapping[int, list[Usable]]
+    usable: Mapping[int, list[Fitted]]
     cut: frozenset[int]
 
 
@@ -36,7 +36,7 @@ def survey(problem: Problem, depth: int, budget: Budget) -> Survey:
     room = dict(problem.room)
     seats = [(limit, Seat()) for limit in problem.limits]
 
-    def read(index: int) -> Iterator[Usable]:
+    def read(index: int) -> Iterator[Fitted]:
         limits = [(limit, seat) for limit, seat in seats if index in limit.kinds]
         for option in problem.kinds[index].options:
             budget.left -= 8 + 8 * len(limits)

@@ -1,19 +1,17 @@
-"""Aggregate limits: room that is promised to a project on no node in particular."""
+"""Reads the sums behind floors: total room, limits, and what each project has."""
 
 import collections
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import sqlalchemy as sa
 from sqlalchemy import orm
 
-from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.model import resources
 from placeable_plugin.core.admission.floors import NO_FLOORS, Floors
+from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.providers import DISABLED_TRAIT
-from placeable_plugin.ledger.db.room import consumers, held, inventories, providers
 from placeable_plugin.ledger import private
-from placeable_plugin.ledger.db import tables, transaction
+from placeable_plugin.ledger.db import tables
+from placeable_plugin.ledger.db.room import consumers, held, inventories, providers
 
 _claims = tables.claims
 _LIMITED = sa.and_(_claims.c.limited == sa.true(), tables.ACTIVE)
@@ -46,21 +44,20 @@ def commitment(session: orm.Session, project_id: str) -> Sums:
     }
 
 
-def breach(session: orm.Session, raised: Iterable[str]) -> str | None:
-    """The first of these dimensions in which total room is below the floors."""
-    if raised := list(raised):
-        floors = read(session)
-        return next((n for n in raised if floors.room and floors.spare(n) < 0), None)
-    return None
-
-
 def risen(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
     return resources.uncovered(after, by=before)
 
 
-def read(session: orm.Session) -> Floors:
+def slack(session: orm.Session, project_id: str) -> Sums:
+    """A project's limits, less what it uses and holds."""
+    limits = _limits(session)[project_id]
+    return {name: limits[name] - has for name, has in _has(session, project_id).items()}
+
+
+def read(session: orm.Session, *, even_if_none: bool = False) -> Floors:
+    """:param even_if_none: read the total room although no claim has limits yet"""
     limits = _limits(session)
-    if not limits:
+    if not (limits or even_if_none):
         return NO_FLOORS
     total = resources.dimensions(
         {name: int(free) for name, free in session.execute(_ROOM)}
@@ -73,11 +70,6 @@ def read(session: orm.Session) -> Floors:
         for project, limit in limits.items()
     }
     return Floors(total, floors)
-
-
-def read_floors(context: Any, call: calls.ReadFloors) -> Floors:
-    with transaction.read(context) as session:
-        return read(session)
 
 
 def _limits(session: orm.Session) -> dict[str, collections.Counter[str]]:

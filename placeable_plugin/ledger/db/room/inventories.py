@@ -8,8 +8,8 @@ from sqlalchemy import orm
 
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.providers import Inventory
-from placeable_plugin.ledger.db.room import held
 from placeable_plugin.ledger import private
+from placeable_plugin.ledger.db.room import held
 
 _providers, _inventories, _classes = (
     private.providers,

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 
 from placeable_plugin.core.model.providers import SHARING_TRAIT, Provider, Providers
-from placeable_plugin.ledger.db.room import held, inventories
 from placeable_plugin.ledger import private
 from placeable_plugin.ledger.db import tables
+from placeable_plugin.ledger.db.room import held, inventories
 
 _providers, _inventories = private.providers, private.inventories
 _classes, _allocations = private.classes, private.allocations

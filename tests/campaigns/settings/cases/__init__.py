@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 
 from tests.campaigns.settings.case import Case
-from tests.campaigns.settings.cases import deployments, filters, request_filters, weighers
+from tests.campaigns.settings.cases import (
+    deployments,
+    filters,
+    request_filters,
+    weighers,
+)
 
 SETTINGS = [
     value

@@ -1,0 +1,1 @@
+"""Who may do what. Operators override these rules in Nova's policy file."""

@@ -1,1 +1,0 @@
-"""Breaks ``core`` and the guard in small ways, to see whether the tests notice."""
