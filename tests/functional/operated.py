@@ -10,8 +10,9 @@ import fixtures
 from prometheus_client import parser
 
 from placeable_plugin.sandbox.site import PCI_DEVICE
-from tests.functional import asking, base, test_upkeep
+from tests.functional import asking, base
 from tests.functional.plugin import ROOT
+from tests.functional.scheduler.upkeep import test_upkeep
 
 UNRULY = "FaultyFilter", "GateFilter", "PryingFilter"
 GPU = json.dumps({"name": "gpu", "device_type": "type-PCI", **PCI_DEVICE})

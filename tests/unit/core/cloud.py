@@ -149,8 +149,11 @@ class Cloud:
             candidates = demand.plain_candidates(self.providers, self.names)
         return PreparedShape(shape, demand, candidates, **fields)
 
+    def neighbours(self):
+        return Neighbours(self._tagged)
+
     def walk(self, booking=False, **options):
-        room, neighbours = Room(self.providers), Neighbours(self._tagged)
+        room, neighbours = Room(self.providers), self.neighbours()
         self.last = Table(self)
         return Walk(Chooser(room, neighbours, booking=booking, **options), self.last)
 

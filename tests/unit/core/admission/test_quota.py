@@ -8,7 +8,7 @@ from tests.unit.core.plain import DISPLACED, claim, hold, shape
 
 
 def refusal(limits, *shapes, spent=None):
-    return quota.refusal(limits, shapes.members(list(shapes)), spent)
+    return quota.refusal(limits, members(list(shapes)), spent)
 
 
 class TestCost(testtools.TestCase):

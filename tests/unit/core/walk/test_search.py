@@ -56,7 +56,7 @@ def small_case(dice):
 def obeys(cloud, asks, nodes):
     """Whether the members, in request order, may be on these nodes."""
     members = [ask for ask in asks for _ in range(ask.shape.count)]
-    pairs, neighbours = list(zip(members, nodes, strict=True)), cloud.walk().neighbours
+    pairs, neighbours = list(zip(members, nodes, strict=True)), cloud.neighbours()
     for number, (ask, name) in enumerate(pairs):
         shape, host = ask.shape, cloud.names[name]
         others = [a for i, (a, n) in enumerate(pairs) if n == name and i != number]

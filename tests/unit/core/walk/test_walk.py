@@ -245,7 +245,7 @@ class TestPlacing(testtools.TestCase):
             (None, [(1, 2), (1, 3), (1, 4), (0, 0), (0, 1)]),
             ([0, 2], [(1, 3), (1, 4)]),
         ):
-            self.assertEqual(expected, [m[:2] for m in shapes.members(shapes, wanted)])
+            self.assertEqual(expected, [m[:2] for m in members(shapes, wanted)])
 
     def test_detail_lists_ten_best_nodes_for_each_member_that_was_placed(self):
         cloud = Cloud(*(node(name, 8) for name in "abcdefghijkl"))

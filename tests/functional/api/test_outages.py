@@ -1,7 +1,7 @@
 """An outage is never reported as "does not fit"."""
 
-from tests.functional import test_upkeep
 from tests.functional.plugin import ROOT, shape
+from tests.functional.scheduler.upkeep import test_upkeep
 
 
 class TestOutages(test_upkeep.UpkeepTestCase):

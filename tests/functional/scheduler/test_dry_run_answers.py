@@ -1,8 +1,9 @@
 """The fields of a dry run's answer, and who may see them."""
 
 from placeable_plugin.sandbox import accounts
-from tests.functional import asking, test_claim_limits
+from tests.functional import asking
 from tests.functional.asking import node
+from tests.functional.ledger import test_claim_limits
 from tests.functional.plugin import GB, shape
 
 

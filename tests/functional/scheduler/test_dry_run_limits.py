@@ -1,7 +1,8 @@
 """Dry runs, bookings and creates agree on what limits them besides a node's room."""
 
-from tests.functional import asking, holding, test_drain
+from tests.functional import asking, holding
 from tests.functional.plugin import GB, shape
+from tests.functional.scheduler import test_drain
 
 FOR_A_FLOOR = {"stage": "capacity_guard", "transient": True, "holdable": False}
 

@@ -6,8 +6,8 @@ import json
 import kombu
 
 from placeable_plugin.sandbox import ports
+from tests.functional.ledger.test_ledger_on_mariadb import MariaDBTestCase
 from tests.functional.plugin import shape
-from tests.functional.test_ledger_on_mariadb import MariaDBTestCase
 
 
 class TestNotificationBus(MariaDBTestCase):

@@ -11,7 +11,7 @@ from tests.functional import base, plugin
 from tests.functional.base import Node, Resident
 from tests.functional.plugin import GB, ROOT, shape
 
-ETC = pathlib.Path(__file__).parents[2] / "etc"
+ETC = pathlib.Path(__file__).parents[3] / "etc"
 
 
 def room(capacity, used, held, free):

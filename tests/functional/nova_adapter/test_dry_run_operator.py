@@ -2,9 +2,10 @@
 
 import sqlalchemy as sa
 
-from tests.functional import base, plain_walk, test_holdable
+from tests.functional import base, plain_walk
 from tests.functional.asking import THIRD_PARTY, node, tagged
 from tests.functional.plugin import shape
+from tests.functional.scheduler import test_holdable
 
 PINNED = {"hw:cpu_policy": "dedicated"}
 DEVICE = {"pci_passthrough:alias": "device:1"}

@@ -4,10 +4,11 @@ import json
 import re
 import time
 
-from tests.functional import asking, operated, test_end_to_end
+from tests.functional import asking, operated
 from tests.functional.asking import node
 from tests.functional.base import IMAGE_ID
 from tests.functional.plugin import GB, ROOT, shape
+from tests.functional.whole import test_end_to_end
 
 UNCHECKED = "placeable_quota_unchecked_projects"
 

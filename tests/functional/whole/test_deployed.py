@@ -3,9 +3,10 @@
 import psutil
 
 from placeable_plugin.sandbox import ini
-from tests.functional import holding, test_story
+from tests.functional import holding
 from tests.functional.base import IMAGE_ID
 from tests.functional.plugin import ROOT
+from tests.functional.whole import test_story
 
 EVERYWHERE = {
     "DEFAULT",

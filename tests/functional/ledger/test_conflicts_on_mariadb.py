@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.protocol import upkeep_calls
 from placeable_plugin.ledger.db import connections
-from tests.functional import test_ledger_on_mariadb as mariadb
+from tests.functional.ledger import test_ledger_on_mariadb as mariadb
 
 
 class TestConflicts(mariadb.MariaDBTestCase):

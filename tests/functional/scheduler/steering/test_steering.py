@@ -6,7 +6,7 @@ import re
 from tests.functional import base, holding
 from tests.functional.base import Node, Resident
 from tests.functional.plugin import shape
-from tests.functional.test_field_cases import HoldsAndQuota
+from tests.functional.whole.test_field_cases import HoldsAndQuota
 
 
 class TunedTestCase(holding.HoldTestCase):

@@ -12,7 +12,7 @@ from tests.functional.plugin import ROOT, shape
 
 OPENAPI = yaml.safe_load(
     (
-        pathlib.Path(__file__).parents[2] / "doc/source/reference/openapi.yaml"
+        pathlib.Path(__file__).parents[3] / "doc/source/reference/openapi.yaml"
     ).read_text()
 )
 OPERATIONS = {

@@ -1,8 +1,9 @@
 """A refusal is transient only if waiting for room could end it."""
 
-from tests.functional import asking, clients, holding, test_steering
+from tests.functional import asking, clients, holding
 from tests.functional.asking import node
 from tests.functional.plugin import GB, ROOT, shape
+from tests.functional.scheduler.steering import test_steering
 
 
 class TransientTestCase(asking.AskingTestCase, holding.HoldTestCase):

@@ -12,8 +12,8 @@ import fixtures
 from placeable_plugin.sandbox import ports
 from placeable_plugin.sandbox.processes import Program
 from placeable_plugin.sandbox.site import HOST
-from tests.functional import test_end_to_end
 from tests.functional.plugin import ROOT
+from tests.functional.whole import test_end_to_end
 
 WORKERS = 2
 UWSGI = (
@@ -21,7 +21,7 @@ UWSGI = (
     "--plugins=python3",
     # The plugin embeds the system's Python, which cannot use another's own library.
     f"--pythonpath={sysconfig.get_path('purelib')}",
-    f"--pythonpath={pathlib.Path(__file__).parents[2]}",
+    f"--pythonpath={pathlib.Path(__file__).parents[3]}",
     f"--processes={WORKERS}",
     "--master",
     "--lazy-apps",

@@ -1,8 +1,8 @@
 """Filters and weighers that judge each host by the others."""
 
-from tests.functional import test_holdable
 from tests.functional.asking import THIRD_PARTY, node
 from tests.functional.plugin import shape
+from tests.functional.scheduler import test_holdable
 
 
 class TestWholeList(test_holdable.HoldableTestCase):

@@ -14,7 +14,7 @@ from tests.functional import plugin
 from tests.functional.base import Node, Resident
 from tests.functional.plugin import GB, ROOT, shape
 
-GUIDE = pathlib.Path(__file__).parents[2] / "doc" / "source" / "operator"
+GUIDE = pathlib.Path(__file__).parents[3] / "doc" / "source" / "operator"
 _BLOCK = re.compile(
     r"^\.\. (code-block|literalinclude):: (\S+)\n((?: {3}:.*\n)*)((?:\n| {3}.*\n)*)",
     re.M,

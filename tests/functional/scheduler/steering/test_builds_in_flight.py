@@ -1,8 +1,9 @@
 """Creates that follow each other before any compute has claimed one."""
 
-from tests.functional import asking, holding, test_sandbox
+from tests.functional import asking, holding
 from tests.functional.asking import node
 from tests.functional.plugin import shape
+from tests.functional.sandbox import test_sandbox
 
 HOSTS = "large", "medium", "small"
 

@@ -1,0 +1,1 @@
+"""Routes, their validation and their errors."""

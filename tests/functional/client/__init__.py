@@ -1,0 +1,1 @@
+"""The SDK, the command line and Ansible."""

@@ -1,0 +1,1 @@
+"""The ledger in a running Placement, mostly on MariaDB."""

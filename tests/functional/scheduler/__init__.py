@@ -1,0 +1,1 @@
+"""Dry runs, bookings, drains and reports."""
