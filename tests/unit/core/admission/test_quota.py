@@ -4,6 +4,7 @@ from placeable_plugin.core.admission import quota, share
 from placeable_plugin.core.admission.quota import Allowance, Cost
 from placeable_plugin.core.model.claim import booked
 from placeable_plugin.core.model.refusal import Refusal, Stage
+from placeable_plugin.core.model.shape import members
 from tests.unit.core.plain import DISPLACED, claim, hold, shape
 
 

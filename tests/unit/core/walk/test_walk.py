@@ -1,6 +1,7 @@
 import testtools
 
 from placeable_plugin.core.model.refusal import Drop, Stage
+from placeable_plugin.core.model.shape import members
 from placeable_plugin.core.walk import placing
 from placeable_plugin.core.walk.best_fit import Offer
 from tests.unit.core.cloud import (
