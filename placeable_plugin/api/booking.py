@@ -19,16 +19,14 @@ _ROUNDS = 12
 
 
 def create(context: Context, write: calls.WriteClaim) -> calls.Written:
-    return _attempt(context, write, functools.partial(_book, context))
+    return _book(context, write)
 
 
 def change(context: Context, write: calls.WriteClaim, old: Claim) -> calls.Written:
-    def send(write: calls.WriteClaim) -> calls.Written:
-        written = ledger.call(context, write)
-        return _grow(context, write, old) if written.missing else written
-
     # Reading quota can involve Keystone and every cell, which a shrink must not need.
-    return _attempt(context, dataclasses.replace(write, quota=None), send)
+    write = dataclasses.replace(write, quota=None)
+    written = _attempt(context, write, functools.partial(ledger.call, context))
+    return _grow(context, write, old) if written.missing else written
 
 
 def end(context: Context, claim: Claim, if_match: list[str] | None) -> None:
@@ -64,12 +62,17 @@ def _grow(context: Context, write: calls.WriteClaim, old: Claim) -> calls.Writte
 def _book(
     context: Context, write: calls.WriteClaim, old: Claim | None = None
 ) -> calls.Written:
-    """Only a write that needs new room involves a scheduler."""
+    """Read quota, which a slow cell can delay, and only then begin the attempt."""
     figures = {}
     if not (write.drain_host or (old and old.drain_host)):
         shapes = write.shapes or (old.shapes if old else [])
         figures = quota.of_shapes(context, write.project_id, shapes)
     write = dataclasses.replace(write, quota=figures)
+    return _attempt(context, write, functools.partial(_send, context))
+
+
+def _send(context: Context, write: calls.WriteClaim) -> calls.Written:
+    """Only a write that needs new room involves a scheduler."""
     missing = _all_missing(write)
     written = calls.Written(missing=missing) if missing else ledger.call(context, write)
     if written.missing:

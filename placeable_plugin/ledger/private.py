@@ -54,12 +54,12 @@ ALLOCATION_WRITES = (
     ("/allocations", "POST", allocation_policy.ALLOC_MANAGE),
 )
 ALLOCATION_DELETE = "/allocations/{consumer_uuid}", "DELETE"
-#: Each route that raises a provider's generation, as a booking does.
+#: Each other route that writes a provider's row, which a booking locks.
 PROVIDER_WRITES = [
     (path, method)
     for path, methods in routes.items()
     for method in methods
-    if path.startswith("/resource_providers/{uuid}/") and method != "GET"
+    if path.startswith(("/resource_providers/{uuid}", "/reshaper")) and method != "GET"
 ]
 
 

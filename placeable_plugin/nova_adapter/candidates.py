@@ -70,6 +70,8 @@ def fetch(context: Any, request: Any) -> Any:
         return answer
     if statuses == [400]:  # It names a resource class or trait that does not exist.
         return [], {}, private.CANDIDATES_VERSION
+    if statuses in ([401], [403]):
+        raise PermissionError("Placement does not let Nova list candidates.")
     raise errors.unavailable("Placement")
 
 

@@ -78,15 +78,26 @@ def is_outage(exc: BaseException) -> bool:
 
 
 def gather(
-    context: Any, cells: Iterable[Any] | None, read: Callable[[Any], Any]
+    context: Any,
+    cells: Collection[Any] | None,
+    read: Callable[[Any], Any],
+    *,
+    optional: bool = False,
 ) -> Gathered:
-    """:param cells: None for all of them"""
+    """Read some cells, or with None all. A silent one is left out, and a fault raised.
+
+    :param optional: whether the caller can do without a disabled cell that it names
+    """
     if cells is None:
         # Not Nova's cached list, which does not learn that a cell was disabled.
         cells = objects.CellMappingList.get_all(context)
     results = disabled_cells.scatter_gather(
-        context, cells, nova_context.CELL_TIMEOUT, read
+        context, cells, nova_context.CELL_TIMEOUT, read, optional=optional
     )
+    for cell in cells:  # A disabled one may be in any state while it is repaired.
+        result = results[cell.uuid]
+        if isinstance(result, Exception) and not (cell.disabled or is_outage(result)):
+            raise result
     good = {
         cell: result
         for cell, result in results.items()
@@ -96,17 +107,21 @@ def gather(
 
 
 def select(
-    context: Any, cells: Iterable[Any] | None, query: sa.Select[Any]
+    context: Any,
+    cells: Collection[Any] | None,
+    query: sa.Select[Any],
+    *,
+    optional: bool = False,
 ) -> Gathered:
     def read(cell_context: Any) -> list[Any]:
         with private.cell_session(cell_context) as session:
             return session.execute(query).all()
 
-    return gather(context, cells, read)
+    return gather(context, cells, read, optional=optional)
 
 
 def nodes(
-    context: Any, cells: Iterable[Any], uuids: Collection[str] | None
+    context: Any, cells: Collection[Any], uuids: Collection[str] | None
 ) -> Gathered:
     """Each node's uuid, name and time of last change, then `SERVICE_COLUMNS`."""
     query = _NODES if uuids is None else _NODES.where(_nodes.c.uuid.in_(uuids))
@@ -130,7 +145,8 @@ def hosts_of(context: Any, uuids: Collection[str]) -> dict[str, tuple[str, bool]
     cells = [c for c in objects.CellMappingList.get_all(context) if not c.is_cell0()]
     for disabled in (False, True):
         if len(found) < len(uuids):
-            rows = select(context, [c for c in cells if c.disabled == disabled], query)
+            some = [cell for cell in cells if cell.disabled == disabled]
+            rows = select(context, some, query, optional=True)
             found |= {uuid: (host, bool(gone)) for uuid, host, gone in rows.rows()}
     return found
 

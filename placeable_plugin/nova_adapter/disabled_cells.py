@@ -31,13 +31,20 @@ def scatter_gather(
     timeout: float,
     read: Callable[[Any], Any],
     is_disabled: Callable[[Any], bool] = lambda cell: cell.disabled,
+    *,
+    optional: bool = False,
 ) -> dict[str, Any]:
-    """Nova's ``scatter_gather_cells``, to which it hands every enabled cell."""
+    """Nova's ``scatter_gather_cells``, to which it hands every enabled cell.
+
+    A read of one cell alone, as for a move within it, waits as long as Nova's would,
+    unless it is ``optional``.
+    """
     cells, began = list(cells), time.monotonic()
-    aside = {c.uuid: _start(context, c, read) for c in cells if is_disabled(c)}
+    needed = len(cells) == 1 and not optional
+    aside = {c.uuid: _start(context, c, read, needed) for c in cells if is_disabled(c)}
     enabled = [cell for cell in cells if cell.uuid not in aside]
     results = _scatter_gather(context, enabled, timeout, read) if enabled else {}
-    deadline = began + (timeout if len(cells) == 1 else _PATIENCE)
+    deadline = began + (timeout if needed else _PATIENCE)
     for uuid, future in aside.items():
         results[uuid] = nova_context.did_not_respond_sentinel
         if future is None:
@@ -53,7 +60,7 @@ def scatter_gather(
 def spare_novas_own_reads(host_manager: Any) -> None:
     """Have all that runs in this scheduler worker read disabled cells in this way.
 
-    Nova's request filters and its quota counts prepared every cell.
+    Nova's request filters and its quota counts ask every cell.
     """
 
     def is_disabled(cell: Any) -> bool:
@@ -71,11 +78,11 @@ def spare_novas_own_reads(host_manager: Any) -> None:
 
 
 def _start(
-    context: Any, cell: Any, read: Callable[[Any], Any]
+    context: Any, cell: Any, read: Callable[[Any], Any], needed: bool
 ) -> futures.Future[Any] | None:
-    """Begin a read, and return it unless the cell is known to hang."""
+    """Begin a read, and return it unless the cell hangs and is not needed."""
     last, began = _overdue.get(cell.uuid, (None, 0.0))
-    hangs = last is not None and not last.done()
+    hangs = not needed and last is not None and not last.done()
     if hangs and time.monotonic() - began < _RETRY:
         return None
     future: futures.Future[Any] = futures.Future()

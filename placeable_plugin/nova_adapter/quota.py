@@ -1,6 +1,7 @@
 """A project's quota and usage, from Nova's own code for whichever driver is on."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from keystoneauth1 import exceptions as auth_exc
@@ -8,6 +9,7 @@ from nova import exception, objects, quota
 from nova.limit import utils as limit_utils
 from openstack import exceptions as sdk_exc
 from oslo_limit import exception as limit_exc
+from oslo_limit import limit
 
 from placeable_plugin.conf import CONF
 from placeable_plugin.core import errors
@@ -41,10 +43,16 @@ def read(
     context: Any, project_id: str, classes: Iterable[str], user_id: str | None = None
 ) -> Quota:
     """:param user_id: also apply this user's own quota, as a create does"""
-    try:
+    with _telling_outages():
         if limit_utils.use_unified_limits():
             return _unified(context, project_id, classes)
         return _legacy(context, project_id, user_id)
+
+
+@contextlib.contextmanager
+def _telling_outages() -> Iterator[None]:
+    try:
+        yield
     except (
         auth_exc.ClientException,
         exception.UsagesRetrievalFailed,
@@ -84,17 +92,28 @@ def of_shapes(
 def _of_groups(context: Any, uuids: Iterable[str]) -> Quota:
     """How many members the caller's creates may add to each server group."""
     found: Quota = {}
-    name = "server_group_members"
     for uuid in sorted(uuids):
         try:
             group = objects.InstanceGroup.get_by_uuid(context.elevated(), uuid)
         except exception.InstanceGroupNotFound:
             continue  # It was deleted after the booking, and limits nothing now.
-        limit = _limits(context, group.project_id)[name]["limit"]
-        if limit >= 0:
-            count = objects.Quotas.count_as_dict(context, name, group, context.user_id)
-            found[group_key(uuid)] = Allowance(limit, count["user"][name])
+        with _telling_outages():
+            if allowance := _of_group(context, group):
+                found[group_key(uuid)] = allowance
     return found
+
+
+def _of_group(context: Any, group: Any) -> Allowance | None:
+    name = "server_group_members"
+    if limit_utils.use_unified_limits():
+        # As in Nova's enforce_db_limit: no project's own limit, and every member.
+        enforcer = limit.Enforcer(lambda *_: {name: len(group.members)})
+        usage = enforcer.calculate_usage(None, [name])[name]
+        return Allowance(usage.limit, usage.usage) if _enforced(name, usage) else None
+    if (most := _limits(context, group.project_id)[name]["limit"]) < 0:
+        return None
+    count = objects.Quotas.count_as_dict(context, name, group, context.user_id)
+    return Allowance(most, count["user"][name])
 
 
 def _is_misconfigured(exc: BaseException | None) -> bool:
@@ -131,7 +150,7 @@ def _legacy(context: Any, project_id: str, user_id: str | None) -> Quota:
         context, "instances", project_id, user_id=user_id if "user" in scopes else None
     )
     figures = [
-        (name, Allowance(limit, counts[scope][name])) for scope, name, limit in limited
+        (name, Allowance(most, counts[scope][name])) for scope, name, most in limited
     ]
     # Of a project's and a user's, the one with less left comes last and wins.
     return dict(
@@ -150,15 +169,14 @@ def _unified(context: Any, project_id: str, classes: Iterable[str]) -> Quota:
         project_id, list(names)
     )
 
-    def enforced(name: str) -> bool:
-        # A limit that was never registered also reads as 0.
-        over = limit_exc.OverLimitInfo(name, usage[name].limit, usage[name].usage, 1)
-        return limit_utils.should_enforce(
-            limit_exc.ProjectOverLimit(project_id, [over])
-        )
-
     return {
         ours: Allowance(usage[name].limit, usage[name].usage)
         for name, ours in names.items()
-        if enforced(name)
+        if _enforced(name, usage[name])
     }
+
+
+def _enforced(name: str, usage: Any) -> bool:
+    """Whether Nova applies a unified limit. One never registered also reads as 0."""
+    over = limit_exc.OverLimitInfo(name, usage.limit, usage.usage, 1)
+    return limit_utils.should_enforce(limit_exc.ProjectOverLimit(None, [over]))

@@ -75,7 +75,7 @@ def with_devices(shape: Shape) -> Shape:
 
 
 def build(context: Any, shape: Shape, group: Any = None) -> Any:
-    """The spec that Nova's API would make to create one member."""
+    """The spec that Nova's ``_provision_instances`` would make for one member."""
     flavor, image = nova_flavor(shape.flavor), nova_image(shape)
     if shape.devices is None:
         # A scheduler that booked a shape of format 1 had its aliases.

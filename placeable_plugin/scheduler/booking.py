@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+from collections.abc import Collection
 
 from oslo_log import log as logging
 
@@ -58,9 +59,12 @@ def book(cloud: Cloud, context: Context, call: calls.Book) -> Written:
 class _Assignment:
     """The search for nodes for one claim's missing holds, on one snapshot."""
 
-    def __init__(self, snapshot: Snapshot, missing: MissingHolds) -> None:
+    def __init__(
+        self, snapshot: Snapshot, missing: MissingHolds, also: Collection[int] = ()
+    ) -> None:
+        """:param also: entries to prepare although they lack no hold"""
         self._snapshot, self._missing = snapshot, missing
-        entries = [entry for entry, count in enumerate(missing.wanted) if count]
+        entries = [e for e, count in enumerate(missing.wanted) if count or e in also]
         prepared = walks.prepare(snapshot, (missing.shapes[entry] for entry in entries))
         self._by_entry = dict(zip(entries, prepared, strict=True))
         self._walks = walks.Walks(snapshot, prepared)
@@ -96,10 +100,14 @@ class _Assignment:
         return walk
 
     def _corrected(self, refusal: Refusal) -> Refusal:
+        """Judge whether the whole claim, with the holds it keeps, could ever fit."""
+        kept_entries = {settled.entry for settled in self._missing.settled}
+        if not kept_entries <= self._by_entry.keys():
+            whole = _Assignment(self._snapshot, self._missing, also=kept_entries)
+            return whole._corrected(refusal)
         index = {entry: number for number, entry in enumerate(self._by_entry)}
         kept = collections.defaultdict(list)
         for settled in self._missing.settled:
-            if settled.entry in index:
-                kept[index[settled.entry]].append(settled.node)
+            kept[index[settled.entry]].append(settled.node)
         kinds = [(one, self._missing.wanted[e]) for e, one in self._by_entry.items()]
         return empty_cloud.correct(refusal, self._start(), kinds, kept)

@@ -24,12 +24,13 @@ LOG = logging.getLogger(__name__)
 def dry_run(cloud: Cloud, context: Context, call: calls.DryRun) -> calls.Answer:
     """Check quota and walk as creates would. If that fails, say what a booking gets."""
     if over := quota.refusal(call.quota, shape.members(call.shapes)):
+        LOG.debug("The dry run is over quota: %s", over)
         return calls.Answer(0, 0, over)
     snapshot = cloud.snapshot(
         context,
         {one.project_id for one in call.shapes},
         cells=[one.cell for one in call.shapes],
-        with_floors=call.ceilings is not None,  # No floor refuses a drain's moves.
+        with_floors=not call.is_drain,  # No floor refuses a drain's moves.
     )
     question = _Question(snapshot, call)
     answer = question.as_creates()
@@ -124,15 +125,16 @@ class _Question:
         project = Projection(
             call.project_id, snapshot.claims, snapshot.providers, snapshot.floors
         )
-        return not project.refuse(call.shapes, call.ceilings, call.quota)
+        return not project.first_error(call.shapes, call.ceilings, call.quota)
 
     def _fits_in_new_room(self, walk: Walk, refusal: Refusal) -> bool:
         prepared = self._for_new_room
         return placing.fits(walk, prepared, self._members, prepared[refusal.entry])
 
     def _start(self) -> Walk:
-        is_drain = self._call.ceilings is None
-        return self._start_booking() if is_drain else self._walks.for_creates()
+        return (
+            self._start_booking() if self._call.is_drain else self._walks.for_creates()
+        )
 
     def _start_booking(self) -> Walk:
         """In a drain, some entries stand for holds that upkeep will have to move."""

@@ -32,7 +32,7 @@ def assess(snapshot: Snapshot, *, recovering: bool = False) -> NodeHealth:
 
 
 def rule_out_outage(snapshot: Snapshot) -> None:
-    """Call before saying that something does not fit."""
+    """Raise a 503 if a cell is unread or most nodes look down."""
     snapshot.hosts.require_complete()
     require_heard(snapshot)
 

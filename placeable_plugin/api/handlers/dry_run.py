@@ -34,7 +34,7 @@ def create(request: webob.Request, context: Context) -> webob.Response:
         policy.require(context, "hosts")
         # A misspelt host would stay in the answer, which would then promise too much.
         for host in excluded:
-            catalogue.host_mapping(context, host, "exclude_hosts")
+            catalogue.require_host(context, host, "exclude_hosts")
     call = (_about_drain if "drain_host" in body else _about_shapes)(
         context, project_id, body
     )

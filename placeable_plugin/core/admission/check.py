@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.admission import quota, rows, share
+from placeable_plugin.core.admission import floors, quota, rows, share
 from placeable_plugin.core.admission.floors import Floors
 from placeable_plugin.core.model import messages, refusal, resources, shape
 from placeable_plugin.core.model.claim import Booked
@@ -39,7 +39,7 @@ class Standing(Protocol):
 
 
 @dataclass(frozen=True)
-class Commitment:
+class FloorChange:
     """What a booking does to floors, by dimension."""
 
     project_id: str
@@ -70,10 +70,10 @@ class Booking:
     adopted: list[tuple[int, Size]] = field(default_factory=list)
     is_drain: bool = False
     #: None if floors do not matter to it, or cannot be judged yet.
-    commitment: Commitment | None = None
+    floor_change: FloorChange | None = None
 
 
-def refuse(
+def first_error(
     booking: Booking, standing: Standing, ceilings: Ceilings, figures: quota.Quota
 ) -> errors.Error | None:
     """The error for the first ceiling that a booking would pass, if any."""
@@ -83,6 +83,10 @@ def refuse(
         or _share(booking, standing, ceilings.max_held_percent)
         or _floors(booking)
     )
+
+
+def is_for_floors(error: errors.Error) -> bool:
+    return error.fields.get("stage") == refusal.Stage.capacity_guard.name
 
 
 def _rows(booking: Booking, standing: Standing, most: Ceilings) -> errors.Error | None:
@@ -130,14 +134,10 @@ def _share(booking: Booking, standing: Standing, percent: int) -> errors.Error |
 
 
 def _floors(booking: Booking) -> errors.Error | None:
-    if not (change := booking.commitment):
+    if not (change := booking.floor_change):
         return None
-    # A project's commitment is what it uses and holds, plus its floor.
-    raised = [
-        name
-        for name, gain in resources.dimensions(booking.gain).items()
-        if gain + max(0, change.slack_after[name]) > max(0, change.slack[name])
-    ]
+    gain = resources.dimensions(booking.gain)
+    raised = floors.raised(gain, change.slack, change.slack_after)
     after = change.before.after(change.project_id, change.taken, change.slack_after)
     if not (dimension := after.short_in([*change.granted, *raised])):
         return None

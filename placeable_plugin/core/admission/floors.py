@@ -20,9 +20,10 @@ class Floors:
     def bars(self, project_id: str, wanted: Mapping[str, int]) -> str | None:
         """A dimension in which the guard would refuse a project this much more."""
         own = self.floors.get(project_id, {})
-        rest = {name: own.get(name, 0) - wanted[name] for name in self.room}
-        raised = [name for name in self.room if rest[name] < 0]
-        return self.after(project_id, wanted, rest).short_in(raised)
+        slack = {name: own.get(name, 0) for name in self.room}
+        rest = {name: slack[name] - wanted[name] for name in self.room}
+        after = self.after(project_id, wanted, rest)
+        return after.short_in(raised(wanted, slack, rest))
 
     def short_in(self, raised: Iterable[str]) -> str | None:
         """The first of these dimensions in which total room is below the floors.
@@ -46,3 +47,20 @@ class Floors:
 
 
 NO_FLOORS = Floors({}, {})
+
+
+def raised(
+    gain: Mapping[str, int], slack: Mapping[str, int], slack_after: Mapping[str, int]
+) -> list[str]:
+    """The dimensions in which a write raises its project's commitment.
+
+    That is what the project uses and holds, plus its floor.
+
+    :param gain: how much more it uses and holds afterwards
+    :param slack: its limits, less what it uses and holds
+    """
+    return [
+        name
+        for name, rest in slack_after.items()
+        if gain[name] + max(0, rest) > max(0, slack[name])
+    ]

@@ -26,14 +26,16 @@ class Projection:
         self._project_id, self._providers, self._floors = project_id, providers, floors
         self._claims = [claim for claim in claims if claim.project_id == project_id]
 
-    def refuse(
+    def first_error(
         self, shapes: list[Shape], ceilings: check.Ceilings, figures: Quota
     ) -> errors.Error | None:
         """The error that a new claim of these shapes would get from the ledger."""
         counts = [shape.count for shape in shapes]
         gain = total_size(shapes, counts)
-        booking = check.Booking(shapes, counts, gain, commitment=self._commitment(gain))
-        return check.refuse(booking, self, ceilings, figures)
+        booking = check.Booking(
+            shapes, counts, gain, floor_change=self._floor_change(gain)
+        )
+        return check.first_error(booking, self, ceilings, figures)
 
     def claims(self) -> int:
         return len(self._claims)
@@ -52,10 +54,10 @@ class Projection:
                 found[name] += provider.inventories[name].full_capacity
         return found
 
-    def _commitment(self, gain: Mapping[str, int]) -> check.Commitment | None:
+    def _floor_change(self, gain: Mapping[str, int]) -> check.FloorChange | None:
         if not self._floors.room:
             return None
         taken = resources.dimensions(gain)
         floor = collections.Counter(self._floors.floors.get(self._project_id))
         after = {name: floor[name] - amount for name, amount in taken.items()}
-        return check.Commitment(self._project_id, self._floors, floor, after, taken)
+        return check.FloorChange(self._project_id, self._floors, floor, after, taken)

@@ -23,6 +23,8 @@ class Displacement:
 
 @dataclass(frozen=True)
 class Hold:
+    """One member of a claim, booked on one node."""
+
     id: str
     entry: int
     #: Higher for a hold that was booked later.
@@ -45,6 +47,8 @@ class Hold:
 
 @dataclass(frozen=True)
 class Claim:
+    """A project's named reservation until some time: its holds, and any limits."""
+
     id: str
     name: str
     project_id: str

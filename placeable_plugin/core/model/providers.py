@@ -32,7 +32,10 @@ class Inventory:
         return max(0, -self.room - self.returning)
 
     def allows(self, amount: int) -> bool:
-        """Whether one server may have this much, room aside."""
+        """Whether one server may have this much, room aside.
+
+        It copies the test of units in Placement's ``_check_capacity_exceeded``.
+        """
         return self.min_unit <= amount <= self.max_unit and not amount % self.step_size
 
 

@@ -47,6 +47,8 @@ class Devices:
 
 @dataclass(frozen=True)
 class Shape:
+    """What one server needs, and how many such servers are wanted."""
+
     flavor: Flavor
     #: Nova's translation of the flavor and image to resource classes.
     size: Size

@@ -4,6 +4,8 @@ import msgspec
 
 #: The member of an allocation's body that holds an `AllocationKey`.
 KEY = "placeable"
+#: The code of the 500 with which the guard answers a fault of its own.
+FAULT = "placeable.internal_error"
 
 
 class AllocationKey(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

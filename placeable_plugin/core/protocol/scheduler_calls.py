@@ -39,6 +39,10 @@ class DryRun(SchedulerCall[Answer], name="dry_run"):
     #: In a drain, by entry: the available holds that its members stand for.
     holds: dict[int, list[str]] = field(default_factory=dict)
 
+    @property
+    def is_drain(self) -> bool:
+        return self.ceilings is None
+
 
 @dataclass(frozen=True)
 class CheckCreate(SchedulerCall[Refusal | None], name="check_create"):

@@ -106,11 +106,10 @@ def _read(call_type: type[Call[Any]] | None, payload: bytes | str) -> Any:
     if call_type is None:
         raise _not_understood("its name is unknown")
     try:
-        sent = msgspec.json.decode(payload)
-        call = msgspec.convert(sent, call_type)
+        call = _decoder(call_type).decode(payload)
     except msgspec.DecodeError as exc:
         raise _not_understood(str(exc)) from exc
-    if unknown := _unknown_field(sent, call):
+    if unknown := _unknown_field(msgspec.json.decode(payload), call):
         raise _not_understood(f"the field {unknown!r} is unknown")
     return call
 

@@ -94,14 +94,26 @@ class Chooser:
         return found
 
     def room_on(
-        self, applicant: Applicant, node: str, candidates: list[Candidate]
+        self,
+        applicant: Applicant,
+        node: str,
+        candidates: list[Candidate],
+        *,
+        pinned_as_vcpu: bool = False,
     ) -> list[Candidate]:
-        """`room_for` each of a node's holds in turn, and then for none."""
+        """The candidates that fit with each of a node's holds, then those with none.
+
+        :param pinned_as_vcpu: whether they answer Nova's fallback query
+        """
+        # The guard would allow such CPUs as VCPU, and the server then pin held ones.
+        if pinned_as_vcpu and self.room.held(node, resources.PCPU):
+            return []
         holds: list[Hold | None] = [offer.hold for offer in self.holds(applicant, node)]
         found: list[Candidate] = []
         for hold in holds if applicant.holds_only else [*holds, None]:
             if len(found) < len(candidates):
-                rest = [one for one in candidates if one not in found]
+                had = set(map(id, found))
+                rest = [one for one in candidates if id(one) not in had]
                 found += self.room_for(applicant, rest, hold)
         return found
 

@@ -67,8 +67,9 @@ class _EmptyCloud:
                 # A hold that is kept on some other node needs none of these.
                 nodes = {option.node for option in options}
                 count += sum(node in nodes for node in kept.get(index, ()))
-                scarce.append((prepared, count))
-                posed.append(packing.Kind(count, options))
+                if count:
+                    scarce.append((prepared, count))
+                    posed.append(packing.Kind(count, options))
         limits, together = search.group_rules(scarce, lambda group: {})
         return packing.Problem(posed, self._room, limits, together)
 

@@ -31,7 +31,7 @@ def charge(room: Room, amounts: Amounts, times: int) -> None:
     )
 
 
-class Pools:
+class FreeRoom:
     """Sums of free room. Nodes that are built alike are judged once."""
 
     def __init__(self, providers: Providers, nodes: Iterable[str]) -> None:
@@ -100,8 +100,8 @@ def within_floors(
     )
 
 
-def first_false(end: int, holds: Callable[[int], bool]) -> int:
-    """The first number below ``end`` at which a test stops holding, or ``end``."""
-    if end == 0 or holds(end - 1):
+def first_false(end: int, test: Callable[[int], bool]) -> int:
+    """The first number below ``end`` at which a test fails, or ``end``."""
+    if end == 0 or test(end - 1):
         return end
-    return bisect.bisect_left(range(end - 1), True, key=lambda n: not holds(n))
+    return bisect.bisect_left(range(end - 1), True, key=lambda n: not test(n))

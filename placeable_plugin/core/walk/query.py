@@ -66,8 +66,8 @@ class _RequestGroup:
             pairs = (item.split(":") for item in items if item)
             self.size = {key: int(amount) for key, amount in pairs}
         elif name == "required":
-            self.required = {t for t in items if not t.startswith("!")}
-            self.forbidden = {t[1:] for t in items if t.startswith("!")}
+            self.required |= {t for t in items if not t.startswith("!")}
+            self.forbidden |= {t[1:] for t in items if t.startswith("!")}
         elif name == "in_tree":
             self.in_tree = value
         elif value.startswith("!"):
@@ -91,6 +91,9 @@ class PlacementQuery:
         self._root = _RequestGroup()
         self._understood = True
         for key, value in parse.parse_qsl(query):
+            if "required" in key and value.startswith("in:"):  # Any one of some traits.
+                self._understood = False
+                continue
             for name in ("resources", "required", "member_of", "in_tree"):
                 if key.startswith(name):
                     self._groups[key.removeprefix(name)].read(name, value)
@@ -143,6 +146,7 @@ class PlacementQuery:
     def drop(self, room: Room, node: str, *, empty: bool = False) -> Drop | None:
         """The first stage at which a node plainly fails.
 
+        It applies Placement's tests one provider at a time, and only to explain.
         None proves nothing: providers can also fail only in combination.
 
         :param empty: judge the node as if nothing were on it

@@ -46,9 +46,9 @@ class StoredStanding:
     def capacity(self, classes: Collection[str]) -> Mapping[str, int]:
         return inventories.capacity(self._session, list(classes))
 
-    def commitment(
+    def floor_change(
         self, old: Claim, new: Claim, change: Change, granted: list[str]
-    ) -> check.Commitment:
+    ) -> check.FloorChange:
         """What a change does to floors. Call it with the cloud's lock."""
         slack = floors.slack(self._session, self._project_id)
         after = collections.Counter(slack)
@@ -57,7 +57,7 @@ class StoredStanding:
         after.subtract(resources.dimensions(change.gain()))
         before = floors.read(self._session, even_if_none=True)
         taken = resources.dimensions(self._taken(change))
-        return check.Commitment(self._project_id, before, slack, after, taken, granted)
+        return check.FloorChange(self._project_id, before, slack, after, taken, granted)
 
     def _taken(self, change: Change) -> Mapping[str, int]:
         """The part of a change's gain that is on enabled nodes."""

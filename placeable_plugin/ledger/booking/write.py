@@ -54,7 +54,9 @@ def write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
     )
     change = Change(txn, call, row.id if row else None, old.shapes, new.shapes)
     missing = change.missing()
-    _admit(txn, call, old, new, change, is_placed=not missing)
+    refused = _refusal(txn, call, old, new, change, is_placed=not missing)
+    if refused and not check.is_for_floors(refused):
+        raise refused
     if missing:
         as_of = row.updated_at if row else None
         return calls.Written(missing=dataclasses.replace(missing, as_of=as_of))
@@ -63,6 +65,8 @@ def write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
 
     change.apply(_store(txn, call, row, new))
     change.require_room()
+    if refused:  # Only now, because a lack of room is the better explanation.
+        raise refused
     (claim,) = claims.load(session, this)
     events.record(session, [_event(call, old, new), *_adoptions(claim, change.adopted)])
     attempts.check(txn, call.attempt)
@@ -70,7 +74,7 @@ def write(txn: Transaction, call: calls.WriteClaim) -> calls.Written:
     return calls.Written(claim, created=not row)
 
 
-def _admit(
+def _refusal(
     txn: Transaction,
     call: calls.WriteClaim,
     old: Claim,
@@ -78,19 +82,19 @@ def _admit(
     change: Change,
     *,
     is_placed: bool,
-) -> None:
-    """Raise the error of any ceiling that the write would pass.
+) -> errors.Error | None:
+    """The error of the first ceiling that the write would pass, if any.
 
     :param is_placed: whether it has all its holds. Before a walk, floors are left out.
     """
     standing = StoredStanding(txn.session, call.project_id)
     if new.name != old.name and standing.has_claim_named(new.name):
-        raise errors.Error(
+        return errors.Error(
             409, "name_in_use", f"The project has an active claim named {new.name!r}."
         )
-    granted, commitment = _grants(old, new, call), None
+    granted, floor_change = _grants(old, new, call), None
     if is_placed and _lock_for_floors(txn, call, old, new, grows=change.grows):
-        commitment = standing.commitment(old, new, change, granted)
+        floor_change = standing.floor_change(old, new, change, granted)
     booking = check.Booking(
         new.shapes,
         change.plan.wanted,
@@ -101,10 +105,9 @@ def _admit(
             (p.entry, resources.total(rest)) for p, rest in change.adopted.values()
         ],
         is_drain=bool(new.drain_host),
-        commitment=commitment,
+        floor_change=floor_change,
     )
-    if error := check.refuse(booking, standing, call.ceilings, call.quota or {}):
-        raise error
+    return check.first_error(booking, standing, call.ceilings, call.quota or {})
 
 
 def _check_repeat(row: sa.Row[Any], call: calls.WriteClaim) -> None:

@@ -7,10 +7,13 @@ import webob
 import webob.exc
 from oslo_log import log as logging
 
+from placeable_plugin.core import errors
+from placeable_plugin.core.admission import floors as admission
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.providers import MISSING
+from placeable_plugin.core.protocol.allocation_key import FAULT
 from placeable_plugin.ledger import private
-from placeable_plugin.ledger.db import suspension, transaction
+from placeable_plugin.ledger.db import faults, suspension, transaction
 from placeable_plugin.ledger.db.room import floors, inventories
 from placeable_plugin.ledger.db.transaction import Transaction
 from placeable_plugin.ledger.guard import allocation_write, other_writes
@@ -38,12 +41,8 @@ def wrap(handler: Any, rule: str) -> Any:
             request.response = request.get_response(handler)
             return
 
-        def run_handler() -> webob.Response:
-            private.forget_lookups(context)
-            request.make_body_seekable()
-            return request.get_response(handler)
-
         context.placeable_guarded = True
+        run_handler = _Handler(request, handler)
         try:
             with other_writes.as_placements_errors():
                 request.response = transaction.write(
@@ -55,8 +54,34 @@ def wrap(handler: Any, rule: str) -> Any:
             consumers = ", ".join(write.allocations)
             LOG.info("The guard refuses an allocation to %s: %s", consumers, conflict)
             raise
+        except webob.exc.HTTPException:
+            raise
+        except Exception as exc:
+            if exc is run_handler.failure or transaction.is_outage(exc):
+                raise
+            faults.report(context, "guard an allocation", exc)
+            message = errors.internal(context.global_id).message
+            raise webob.exc.HTTPInternalServerError(message, comment=FAULT) from exc
 
     return guarded
+
+
+class _Handler:
+    """Placement's own handler of one request, which may be run several times."""
+
+    def __init__(self, request: webob.Request, handler: Any) -> None:
+        self._request, self._handler = request, handler
+        #: What it last raised. That is for Placement to answer.
+        self.failure: Exception | None = None
+
+    def __call__(self) -> webob.Response:
+        private.forget_lookups(self._request.environ["placement.context"])
+        self._request.make_body_seekable()
+        try:
+            return self._request.get_response(self._handler)
+        except Exception as exc:
+            self.failure = exc
+            raise
 
 
 def _guard(
@@ -99,10 +124,10 @@ class _RoomCheck:
         self._before = inventories.read(txn.session, write.providers)
         self._grown: list[resources.Amounts] = []
         self._projects: set[str] = set()
-        self._commitments = {}
+        self._slack = {}
         if bindings.floors_exist:
-            self._commitments = {
-                project: floors.commitment(txn.session, project)
+            self._slack = {
+                project: floors.slack(txn.session, project)
                 for project in set(map(str, write.projects.values()))
             }
 
@@ -137,13 +162,11 @@ class _RoomCheck:
         return None
 
     def floor_breach(self) -> Exception | None:
-        raised = {
-            dimension
-            for project in self._projects & self._commitments.keys()
-            for dimension in floors.risen(
-                self._commitments[project], floors.commitment(self._session, project)
-            )
-        }
+        raised: set[str] = set()
+        for project in self._projects & self._slack.keys():
+            before, after = self._slack[project], floors.slack(self._session, project)
+            gain = {name: before[name] - after[name] for name in after}
+            raised.update(admission.raised(gain, before, after))
         if dimension := raised and floors.read(self._session).short_in(sorted(raised)):
             return _conflict(
                 "room_promised",

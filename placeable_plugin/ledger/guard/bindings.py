@@ -73,18 +73,22 @@ class Bindings:
 
     def choose(self, key: AllocationKey) -> holds.Stored | None:
         """The first listed hold that is available to the write's server."""
-        ((server, allocation),) = self._write.allocations.items()
+        (server,) = self._write.allocations
         found = holds.by_id(self._txn.session, key.holds)
         for stored in (found[id_] for id_ in key.holds if id_ in found):
-            if (
-                stored.hold.state == "available"
-                and stored.hold.node in allocation
-                and stored.project_id == self._write.projects[server]
-                and not stored.drains
-            ):
+            if not (why := self._bar(stored, server)):
                 return stored
-            LOG.debug("The guard passes over hold %s for %s", stored.hold.id, server)
+            LOG.debug("The guard passes over hold %s: %s", stored.hold.id, why)
         return None
+
+    def _bar(self, stored: holds.Stored, server: str) -> str | None:
+        if stored.project_id != self._write.projects[server]:
+            return "it is another project's"
+        if stored.hold.state != "available":
+            return f"it is {stored.hold.state}"
+        if stored.hold.node not in self._write.allocations[server]:
+            return "it is on another node"
+        return "it is for a drain" if stored.drains else None
 
     def bind(self, stored: holds.Stored) -> None:
         (server,) = self._write.allocations

@@ -3,12 +3,16 @@
 import functools
 from collections.abc import Mapping
 
+from oslo_log import log as logging
+
 from placeable_plugin.core.model import resources, room
 from placeable_plugin.core.model.providers import Providers
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.ledger.db import claims, events, holds, tables
 from placeable_plugin.ledger.db.room import providers
 from placeable_plugin.ledger.db.transaction import Transaction
+
+LOG = logging.getLogger(__name__)
 
 
 def nodes_of(known: Providers, allocation: Amounts) -> list[str]:
@@ -55,6 +59,7 @@ def follow(
                 txn.session,
                 [stored.event("moved", hold.server_id, reason="followed_server")],
             )
+            LOG.info("Hold %s follows its server to node %s", hold.id, node)
             return True
     txn.touch(hold.amounts)
     holds.update(txn, [hold], server_id=None)
@@ -64,7 +69,7 @@ def follow(
 def displace_if_short(
     txn: Transaction, stored: holds.Stored, places: list[Amounts]
 ) -> None:
-    """Call for a hold that its server has left behind.
+    """Displace a hold that its server left behind, if it now overbooks a provider.
 
     The server takes its share of a sharing provider with it. Holding that much
     again must not cost another claim its room.
@@ -73,6 +78,7 @@ def displace_if_short(
     taken = resources.less(amounts, functools.reduce(resources.less, places, amounts))
     if holds.lacking(txn.session, [taken]):
         holds.displace(txn, stored, "no_room")
+        LOG.info("Hold %s is displaced: its server took its room", stored.hold.id)
 
 
 def crowds(txn: Transaction, stored: holds.Stored, node: str) -> bool:

@@ -21,9 +21,5 @@ def as_error(context: Any, call: wire.Call[Any], exc: Exception) -> errors.Error
     if transaction.is_outage(exc):
         LOG.warning("The database did not answer %s: %s", call.call_name, exc)
         return wire.unanswered(call, "Placement's database")
-    LOG.error("Placeable could not answer %s", call.call_name, exc_info=exc)
-    try:
-        count(context, calls.CountFault("ledger"))
-    except Exception as uncounted:
-        LOG.warning("The fault could not be counted: %s", uncounted)
+    faults.report(context, f"answer {call.call_name}", exc)
     return errors.internal(context.global_id)

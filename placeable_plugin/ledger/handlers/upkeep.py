@@ -14,6 +14,7 @@ from placeable_plugin.ledger.db import (
     attempts,
     claims,
     events,
+    faults,
     holds,
     leases,
     suspension,
@@ -49,18 +50,21 @@ def begin(context: Any, call: upkeep_calls.BeginUpkeep) -> upkeep_calls.UpkeepWo
 
     if not (work := transaction.write(context, lease)).leased:
         return work
-    transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
+    with faults.contained(context, "end the claims that have expired"):
+        transaction.write(context, lambda txn: _expire(txn, call.expiry_notice))
     if (retention := call.retention) is not None:
-        transaction.write(context, lambda txn: _purge(txn, retention))
-        events.put_in_order(context)  # So that no reader finds a long backlog.
-    unsent = transaction.write(context, events.take_unsent)
+        with faults.contained(context, "purge old records"):
+            transaction.write(context, lambda txn: _purge(txn, retention))
+            events.put_in_order(context)  # So that no reader finds a long backlog.
+    with faults.contained(context, "take the unsent events"):
+        unsent = transaction.write(context, events.take_unsent)
+        work = dataclasses.replace(work, unsent=unsent)
     with transaction.read(context) as session:
         return dataclasses.replace(
             work,
             classes=list(session.scalars(_CLASSES)),
             troubled=list(session.scalars(_TROUBLED)),
             draining=bool(session.scalar(_DRAINING)),
-            unsent=unsent,
             recovering=bool(suspension.until(session, suspension.SILENCE)),
             over_quota=list(session.scalars(sa.select(tables.overages.c.project_id))),
         )

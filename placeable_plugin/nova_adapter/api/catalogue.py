@@ -171,6 +171,10 @@ def _flavors_of(context: Any) -> list[Flavor]:
     return list(map(specs.flavor_of, found))
 
 
+def require_host(context: Any, name: str, field: str) -> None:
+    host_mapping(context, name, field)
+
+
 def host_mapping(context: Any, name: str, field: str) -> Any:
     """:param field: where the request names the host"""
     with contextlib.suppress(exception.HostMappingNotFound):

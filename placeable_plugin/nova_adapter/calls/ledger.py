@@ -21,7 +21,7 @@ _TIMEOUT = 60
 def call(
     context: Any, request: wire.LedgerCall[wire.Reply], *, timeout: float | None = None
 ) -> wire.Reply:
-    LOG.debug("Asking the ledger for %s", request.call_name)
+    LOG.debug("Asking the ledger to %s", type(request).__name__)
     try:
         response = placement.send(
             "POST",
@@ -30,9 +30,13 @@ def call(
             json=msgspec.to_builtins(request),
             global_request_id=context.global_id,
             timeout=timeout or CONF.placement.timeout or _TIMEOUT,
+            **(placement.ONCE if request.changes_a_claim else {}),
         )
     except (auth_exc.Unauthorized, auth_exc.MissingAuthPlugin) as exc:
         raise _not_allowed(context, exc) from exc
+    except auth_exc.EndpointNotFound as exc:
+        LOG.error("The catalog has no endpoint that matches [placement]: %s", exc)
+        raise errors.internal(context.global_id) from exc
     except (auth_exc.ClientException, sdk_exc.SDKException) as exc:
         LOG.warning("The ledger could not be reached: %s", exc)
         raise wire.unanswered(request, "The ledger") from exc

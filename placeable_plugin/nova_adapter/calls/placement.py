@@ -15,6 +15,9 @@ LOG = logging.getLogger(__name__)
 _TRIES = 24
 #: A connection stays with one worker, so only a new one can reach another.
 THEN_HANG_UP = {"Connection": "close"}
+#: For a write. If keystoneauth sent it again unseen, the second answer would hide that
+#: the first may still land.
+ONCE: dict[str, Any] = {"connect_retries": 0, "status_code_retries": 0}
 
 
 def send(

@@ -90,5 +90,7 @@ class ServiceRecord(nova_hosts.ReadOnlyDict):
 
 def lately(read_at: datetime.datetime) -> tuple[str, str]:
     """The first and last heartbeats that count as up, as the database writes them."""
+    if CONF.servicegroup_driver != "db":
+        return "", ""  # None does. Only that driver knows, so `state` must ask it.
     patience = datetime.timedelta(seconds=CONF.service_down_time)
     return str(read_at - patience), str(read_at + patience)

@@ -65,6 +65,11 @@ class HostView:
             self._states = self._with_providers(self._reading.states())
         return self._states
 
+    @property
+    def schedulable(self) -> list[str]:
+        """The nodes that have a host state."""
+        return list(self.states)
+
     def require_complete(self) -> None:
         """Raise a 503 unless every cell that it needs has answered."""
         if not self.complete:

@@ -18,7 +18,7 @@ from nova.scheduler.client import report
 from oslo_serialization import jsonutils
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol.allocation_key import KEY, AllocationKey
+from placeable_plugin.core.protocol.allocation_key import FAULT, KEY, AllocationKey
 from placeable_plugin.nova_adapter import candidates
 from placeable_plugin.nova_adapter.calls import placement
 
@@ -35,7 +35,10 @@ class _Landed(Exception):
 
 
 def claim_resources(key: AllocationKey | None, *args: Any, **kwargs: Any) -> bool:
-    """Nova's own. The key is added last, since an evacuation rebuilds the body."""
+    """Run Nova's ``claim_resources``, with a key added to its PUT.
+
+    The key is added last, since an evacuation rebuilds the body.
+    """
     real = report.report_client_singleton()
     client = copy.copy(real)
     client.put = functools.partial(_put, real, key)
@@ -70,7 +73,10 @@ def _put(
     version: str | None = None,
     global_request_id: str | None = None,
 ) -> Any:
-    """A repeat waits for the first write's locks, and conflicts with its result."""
+    """Send an allocation, and repeat it if no answer comes.
+
+    A repeat waits for the first write's locks, and conflicts with its result.
+    """
     for pause in (0, *PAUSES):
         time.sleep(pause)
         with contextlib.suppress(auth_exc.ConnectionError):
@@ -81,7 +87,10 @@ def _put(
                 json=_with_key(body, key),
                 microversion=version,
                 global_request_id=global_request_id,
+                **placement.ONCE,
             )
+            if response.status_code == 500 and FAULT in response.text:
+                raise errors.internal(global_request_id)
             if response.status_code >= 500:
                 continue
             if not pause or response.status_code != 409:

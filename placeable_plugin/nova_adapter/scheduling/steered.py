@@ -64,6 +64,10 @@ class SteeringFailed(Exception):
     """Our part of scheduling failed, as opposed to Nova's. Its cause says how."""
 
 
+#: After any of these, a run has removed the allocations that it made.
+UNDONE = NoHost, SteeringFailed, allocations.InDoubt, errors.Error
+
+
 @contextlib.contextmanager
 def ours() -> Iterator[None]:
     try:
@@ -235,7 +239,8 @@ class _Guided(_Keyed):
         requests = host.allocation_candidates
         offered = list(map(candidates.from_request, requests))
         kept = self._guide.room_on(host.uuid, offered)
-        host.allocation_candidates = [requests[offered.index(one)] for one in kept]
+        request_of = dict(zip(map(id, offered), requests, strict=True))
+        host.allocation_candidates = [request_of[id(one)] for one in kept]
         host.placeable_dropped = not (kept and self._guide.admits(host.uuid))
 
 

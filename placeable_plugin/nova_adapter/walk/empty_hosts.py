@@ -58,6 +58,11 @@ class EmptyHosts:
         return found
 
     def _matching(self, node: str, alternatives: list[dict[str, str]]) -> int:
+        """At most how many of a node's devices match any of these specs.
+
+        Of the keys that Nova's ``pci_device_prop_match`` compares, it knows vendor and
+        product. Leaving out the others can only make a refusal count as transient.
+        """
         if self._devices is None:
             view = self._view
             self._devices = collections.defaultdict(list)

@@ -119,7 +119,7 @@ class FlavorFilters:
 
         return takes
 
-    def fitting(self, prepared: PreparedShape) -> Fitting:
+    def per_member(self, prepared: PreparedShape) -> Fitting:
         prepared = cast(NovaShape, prepared)
         spec = prepared.spec
         wants = bool(

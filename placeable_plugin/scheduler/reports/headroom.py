@@ -45,7 +45,7 @@ class _FlavorCounter:
         self._floors = snapshot.floors
         self._preparer = Preparer(snapshot.hosts)
         self._filters = FlavorFilters(snapshot.hosts)
-        self._pools = headroom.Pools(snapshot.providers, snapshot.hosts.states)
+        self._free = headroom.FreeRoom(snapshot.providers, snapshot.hosts.schedulable)
         self._hardware = functools.cache(self._filters.hardware)
 
     def count(self, shape: Shape) -> calls.Headroom:
@@ -60,25 +60,25 @@ class _FlavorCounter:
             if node in passing and not walk.chooser.rule_against(prepared, node)
         ]
         fits, size = self._fill(walk, prepared, nodes), prepared.query.size
-        eligible = passing & self._pools.able(prepared.query)
-        pooled = max(fits, self._pools.count(eligible, size))
+        eligible = passing & self._free.able(prepared.query)
+        pooled = max(fits, self._free.count(eligible, size))
         pooled = headroom.within_floors(pooled, self._floors, shape.project_id, size)
         return calls.Headroom(min(fits, pooled), pooled)
 
     def _fill(self, walk: Walk, prepared: PreparedShape, nodes: list[str]) -> int:
         fitting, taking = (
-            self._filters.fitting(prepared),
+            self._filters.per_member(prepared),
             self._filters.taking(prepared),
         )
         fitted: dict[Hashable, int] = {}
         total = 0
         for node in nodes:
-            most = self._pools.alone(node, prepared.candidates[node])
+            most = self._free.alone(node, prepared.candidates[node])
             if most is None:
                 total += (
                     _walk_node(walk, prepared, node)
                     if fitting.needed
-                    else _share(walk, prepared, node, taking)
+                    else _fill_overlapping(walk, prepared, node, taking)
                 )
                 continue
             most = taking(node, most)
@@ -91,7 +91,9 @@ class _FlavorCounter:
         return total
 
 
-def _share(walk: Walk, prepared: PreparedShape, node: str, taking: Taking) -> int:
+def _fill_overlapping(
+    walk: Walk, prepared: PreparedShape, node: str, taking: Taking
+) -> int:
     """Fill a node whose candidates overlap with each other or with other nodes'."""
     taken = 0
     for candidate in prepared.candidates[node]:

@@ -47,7 +47,7 @@ def _steer(cloud: Cloud, request: SchedulingRequest, targets: Targets) -> Select
             raise NoHost()
         try:
             selections = steered.run(request, guide)
-        except Exception as exc:
+        except steered.UNDONE as exc:
             outcomes.undone(request, guide.taken)
             if isinstance(exc, NoHost) and targets.learn(applicant, nodes, guide.lost):
                 continue

@@ -83,7 +83,9 @@ class HoldGuide:
 
     def candidates(self, query: str, *, is_fallback: bool) -> ByNode | None:
         applicant, providers = self._applicant, self._snapshot.providers
-        usable = functools.partial(self._usable, is_fallback)
+        usable = functools.partial(
+            self._chooser.room_on, applicant, pinned_as_vcpu=is_fallback
+        )
         asked = self._request.context, query, providers, usable
         if self._near is not None:
             return shortlist.on_nodes(*asked, self._near)
@@ -120,10 +122,7 @@ class HoldGuide:
         self._best_in_sight = held[0].rank if held else _NO_HOLD
         for node in self._nodes or ():
             if not best.get(node):
-                why = chooser.rule_against(applicant, node) or "its room or the filters"
-                LOG.debug(
-                    "The holds on %s are passed over, for %s", self._name(node), why
-                )
+                self._log_passing_over(node, passed=node in passed)
         free = [node for node in passed if not best[node]]
         free.sort(key=lambda node: -chooser.preference(applicant, node))
         return [*(offer.hold.node for offer in held), *free]
@@ -144,7 +143,8 @@ class HoldGuide:
         hold = offers[0].hold if offers else None
         self.taken[server] = hold.id if hold else None
         self._chooser.charge(self._applicant, Spot(node, candidate, hold))
-        where = f"hold {hold.id}" if hold else "free room"
+        ids = " or ".join(offer.hold.id for offer in offers)
+        where = f"hold {ids}" if offers else "free room"
         LOG.debug("Server %s takes %s on %s", server, where, self._name(node))
         return True
 
@@ -159,14 +159,6 @@ class HoldGuide:
     @property
     def _plain_key(self) -> AllocationKey | None:
         return NO_HOLDS if self._snapshot.has_claims else None
-
-    def _usable(
-        self, is_fallback: bool, node: str, found: list[Candidate]
-    ) -> list[Candidate]:
-        # The guard would allow pinned CPUs as VCPU, and the server then pin held ones.
-        if is_fallback and self._chooser.room.held(node, resources.PCPU):
-            return []
-        return self.room_on(node, found)
 
     def _must_wait(self, node: str, offers: list[Offer]) -> bool:
         """Whether a better hold than these, or than free room, may yet be had."""
@@ -193,6 +185,14 @@ class HoldGuide:
             return False
         shape = self._applicant.shape
         return bool(floors.bars(shape.project_id, resources.dimensions(shape.size)))
+
+    def _log_passing_over(self, node: str, *, passed: bool) -> None:
+        if LOG.isEnabledFor(logging.DEBUG):
+            rule = self._chooser.rule_against(self._applicant, node)
+            why = "none is left with room" if passed else "a filter drops the host"
+            LOG.debug(
+                "The holds on %s are passed over: %s", self._name(node), rule or why
+            )
 
     def _name(self, node: str) -> str:
         """For the log. It reads no cell that the request would not."""

@@ -28,6 +28,8 @@ _SPARE_NODES = 2
 
 
 class Targets:
+    """Picks the holds and nodes for each run of Nova's scheduler."""
+
     def __init__(self, request: SchedulingRequest) -> None:
         #: As last read: the project's claims for a new server, or a moving one's holds.
         self.claims: list[Claim] = []
@@ -65,6 +67,7 @@ class Targets:
         """
         self._refusals.update(lost)
         if nodes and not lost:
+            LOG.debug("Nova found no host among the holds' nodes %s", sorted(nodes))
             seen = (offer for offer in applicant.offers if offer.hold.node in nodes)
             self._passed_over.update(map(_place, seen))
         return bool(lost) or nodes is not None

@@ -71,7 +71,7 @@ class Upkeep:
             )
         except errors.Error as error:
             LOG.warning("Upkeep skips a pass: %s", error)
-            self._ledger_was_down = True
+            self._ledger_was_down |= error.transient
             return None
         self._cloud.may_have_claims = bool(work.projects)
         return work if work.leased else None

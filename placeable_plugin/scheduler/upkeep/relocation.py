@@ -26,7 +26,8 @@ def plan(
     *,
     may_displace: bool,
 ) -> upkeep_calls.RelocateHolds:
-    """
+    """Decide which holds move, which are displaced and which are flagged.
+
     :param suspects: the ids of the holds to look at
     :param out: why each node that must lose its holds has left service
     :param evacuated: holds that could not follow their servers off a dead node

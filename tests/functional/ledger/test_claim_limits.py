@@ -98,6 +98,7 @@ class TestUnifiedLimits(QuotaTests, plugin.PluginTestCase):
         "cores": "class:VCPU",
         "ram": "class:MEMORY_MB",
         "disk": "class:DISK_GB",
+        "members": "server_group_members",
     }
 
     def set_quota(self, **limits):
@@ -113,6 +114,19 @@ class TestUnifiedLimits(QuotaTests, plugin.PluginTestCase):
                 "default_limit": limit,
             }
             identity.post("/registered_limits", {"registered_limits": [new]}).ok()
+
+    def test_a_groups_members_are_limited_only_once_that_is_registered(self):
+        a = self.tenant_a
+        body = {"server_group": {"name": "g", "policy": "soft-affinity"}}
+        group = a.compute.post("/os-server-groups", body).ok()["server_group"]["id"]
+        flavor, two = self.size(1, 1), shape(1, 1, 2, server_group=group)
+        self.create(self.admin.new_user(a), flavor, {"group": group})
+        self.assert_fields(self.ask(a, two), fits=True)
+        self.set_quota(members=2)  # Another user's server counts too.
+        self.assert_fields(self.ask(a, two), fits=False, placed=0, cause="quota")
+        self.assert_over(self.post_claim(a, two), "server_group_members")
+        self.create(a, flavor, {"group": group})
+        self.assertEqual(403, self.post_server(a, flavor, {"group": group}).status)
 
     def test_a_limit_applies_to_any_class_and_only_where_nova_enforces_it(self):
         a = self.tenant_a

@@ -119,7 +119,8 @@ class TestDisabledCell(operated.OperatedTestCase):
     def test_nothing_waits_for_a_disabled_cell_whose_database_hangs(self):
         self.nodes(node("a", 16, 32), node("b", 8, 16), node("far", 64, 64, cell=2))
         flavor = self.size(1, 1)
-        self.assert_holds(self.book(self.q, shape(32, 1)), ("available", "far"))
+        far = self.book(self.q, shape(32, 1))
+        self.assert_holds(far, ("available", "far"))
         self.addCleanup(self.set_disabled, False)
         self.set_disabled(True)
         for host in self.sandbox.site.settings.scheduler_hosts:
@@ -137,6 +138,7 @@ class TestDisabledCell(operated.OperatedTestCase):
                 self.promptly(self.create, self.p, flavor)
                 self.promptly(self.assert_fits, {"flavor": flavor, "count": 3})
                 self.promptly(self.show, claim)
+                self.promptly(self.show, far)
                 self.promptly(self.await_a_pass)
             self.promptly(self.assert_counts, claim, consumed=2)
             self.promptly(self.book, self.p, {"flavor": flavor})

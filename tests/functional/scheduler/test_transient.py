@@ -37,6 +37,16 @@ class TestSetsTooLarge(TransientTestCase):
         member = shape(8, 16, availability_zone="z")
         self.assert_worth_waiting_for(2, member, self.size(1, 1), availability_zone="z")
 
+    def test_a_new_entry_is_judged_with_the_holds_that_the_claim_keeps(self):
+        self.nodes(node("a", 8, 16), node("b", 8, 16))
+        claim = self.book(self.p, shape(8, 16, 2))
+        grown = self.put_claim(self.p, claim, shapes=[shape(8, 16, 2), shape(1, 1)])
+        self.assert_refusal(grown, False)
+        self.put_claim(self.p, claim, shapes=[shape(8, 16)]).ok()
+        self.book(self.q, shape(8, 16))
+        grown = self.put_claim(self.p, claim, shapes=[shape(8, 16), shape(1, 1)])
+        self.assert_refusal(grown, True)
+
     def test_room_in_sum_is_no_reason_to_wait_if_each_node_takes_only_one(self):
         self.nodes(node("a", 16, 6), node("b", 16, 6))
         self.assert_worth_waiting_for(2, shape(1, 4), self.size(1, 3))

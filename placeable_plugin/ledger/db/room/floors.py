@@ -36,14 +36,6 @@ _ROOM = (
 Sums = dict[str, int]
 
 
-def commitment(session: orm.Session, project_id: str) -> Sums:
-    """The larger of a project's limits and what it uses and holds."""
-    limits = _limits(session)[project_id]
-    return {
-        name: max(limits[name], has) for name, has in _has(session, project_id).items()
-    }
-
-
 def risen(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
     return resources.uncovered(after, by=before)
 

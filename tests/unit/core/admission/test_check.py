@@ -25,7 +25,7 @@ def floors(**by_project):
 def refusal(count, ceilings=(99, 99, 100), quota=None, floors=NO_FLOORS, claims=(HAS,)):
     """The ``check`` of the error for so many one-vCPU holds."""
     project = Projection("project", claims, PROVIDERS, floors)
-    error = project.refuse(
+    error = project.first_error(
         [shape(1, 0, 0, count=count)], Ceilings(*ceilings), quota or {}
     )
     return error and error.fields["check"]

@@ -7,8 +7,9 @@ import testtools
 from placeable_plugin.core import errors
 from placeable_plugin.core.admission.check import Ceilings
 from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.hints import Choice
 from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.protocol import wire
+from placeable_plugin.core.protocol import scheduler_calls, wire
 from tests.unit.core.plain import DISPLACED, claim, hold, shape
 
 CALL = calls.ListClaims(name="näme\0")
@@ -37,6 +38,12 @@ class TestWire(testtools.TestCase):
         claims = [claim(one, holds=[hold(displaced=DISPLACED)])]
         status, reply = serve(lambda call: claims if call == CALL else [])
         self.assertEqual((200, claims), (status, wire.decode(CALL, reply)))
+
+    def test_numbers_as_keys_arrive_as_numbers(self):
+        call = scheduler_calls.DryRun("p", [], Choice(), {}, None, holds={1: ["h"]})
+        received = []
+        wire.serve(type(call), wire.encode(call), received.append)
+        self.assertEqual([call], received)
 
     def test_an_error_arrives_with_all_of_its_fields(self):
         def refuse(call):

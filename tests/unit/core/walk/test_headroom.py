@@ -31,10 +31,10 @@ class TestCopies(testtools.TestCase):
         self.assertEqual([0, 1], [headroom.copies(room, n) for n in (on_a, on_b)])
 
 
-class TestPools(testtools.TestCase):
+class TestFreeRoom(testtools.TestCase):
     def setUp(self):
         super().setUp()
-        self.pools = headroom.Pools(SHARED, "abc")
+        self.pools = headroom.FreeRoom(SHARED, "abc")
 
     def test_a_pool_counts_storage_once_and_an_overbooked_node_as_full(self):
         self.assertEqual(12, self.pools.count(set("abc"), {"VCPU": 1}))
@@ -65,14 +65,14 @@ class TestPools(testtools.TestCase):
             {"VCPU": inventory(4, step_size=3)},
         ):
             nodes = [provider(n, **able | (change if n == "b" else {})) for n in "abc"]
-            pools = headroom.Pools(Providers(nodes), "abc")
+            pools = headroom.FreeRoom(Providers(nodes), "abc")
             self.assertEqual({"a", "c"}, pools.able(demand), change)
 
     def test_it_matters_which_provider_of_a_tree_is_its_root(self):
         fast, slow = {"traits": ["T"], "VCPU": 1}, {"VCPU": 1}
         a = provider("a", **fast), provider("a-1", "a", **slow)
         b = provider("b-1", "b", **fast), provider("b", **slow)
-        pools = headroom.Pools(Providers(a + b), "ab")
+        pools = headroom.FreeRoom(Providers(a + b), "ab")
         self.assertEqual(
             {"a"}, pools.able(PlacementQuery("resources=VCPU:1&root_required=T"))
         )

@@ -33,6 +33,7 @@ class TestPlainCandidates(testtools.TestCase):
             ("limit=1&group_policy=none", "abc", None),
             ("required=SSD,AVX", "a", "trait"),
             ("required=SSD,!AVX", "b", "trait"),
+            ("required=!AVX&required=SSD", "b", "trait"),
             ("root_required=!AVX", "bc", "trait"),
             (f"root_required=!{DISABLED_TRAIT}", "ab", "disabled"),
             ("member_of=in:x,z", "ac", "aggregate"),
@@ -46,6 +47,11 @@ class TestPlainCandidates(testtools.TestCase):
             for node in "abc":
                 expected = None if node in nodes else barred(check)
                 self.assertEqual(expected, demand.drop(Room(ROOTS), node), constraint)
+
+    def test_a_choice_of_traits_is_left_to_placement_and_blamed_on_no_node(self):
+        query = PlacementQuery("required=in:SSD,AVX&resources=VCPU:4")
+        self.assertIsNone(query.plain_candidates(ROOTS, "abc"))
+        self.assertIsNone(query.drop(Room(ROOTS), "b"))
 
     def test_placement_counts_what_is_used_and_allowed_but_not_what_is_held(self):
         inventories = inventory(8, 4, held=4), inventory(8, 5), inventory(8, max_unit=3)

@@ -1,0 +1,86 @@
+"""Copies of Nova's logic beside their originals, where that needs no cloud.
+
+``tests.functional.nova_adapter.test_short_cuts`` compares the others.
+"""
+
+import datetime
+import itertools
+import types
+
+import testtools
+from nova import objects
+from nova.scheduler import host_manager
+from oslo_config import fixture as config
+from oslo_utils import fixture as times
+
+from placeable_plugin.conf import CONF
+from placeable_plugin.nova_adapter import cells
+from placeable_plugin.nova_adapter.hosts import nodes
+from placeable_plugin.nova_adapter.walk.preparation import NovaShape
+from tests.unit.core.plain import shape
+
+NOW = datetime.datetime(2030, 1, 1)
+
+
+def node(host="a", name="a", **service):
+    row = [name, name, "", *map(service.get, cells.SERVICE_COLUMNS)]
+    return nodes.Node(name, host, name, "cell", False, "", row)
+
+
+class TestHeard(testtools.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.config = self.useFixture(config.Config(CONF))
+        self.useFixture(times.TimeFixture(NOW))
+
+    def heard(self, ago, **flags):
+        when = str(NOW - datetime.timedelta(seconds=ago))
+        return node(last_seen_up=when, created_at=when, **flags)
+
+    def test_it_agrees_with_novas_driver_on_each_side_of_the_limit(self):
+        limit = CONF.service_down_time
+        ages = -limit - 1, -limit + 1, 0, limit - 1, limit + 1
+        for ago, disabled, down in itertools.product(ages, (0, 1), (0, 1)):
+            one = self.heard(ago, disabled=disabled, forced_down=down)
+            novas = one.state(NOW)
+            self.assertEqual(
+                novas.is_up and not novas.disabled,
+                one.is_enabled_and_heard(*nodes.lately(NOW)),
+                (ago, disabled, down),
+            )
+
+    def test_under_another_driver_it_is_never_sure(self):
+        self.config.config(servicegroup_driver="mc")
+        self.assertFalse(self.heard(0).is_enabled_and_heard(*nodes.lately(NOW)))
+
+
+class TestSentElsewhere(testtools.TestCase):
+    def test_it_leaves_the_hosts_that_nova_gives_to_its_filters(self):
+        objects.register_all()
+        # Its constructor reads the cells. With no filters, all that reach them pass.
+        manager = object.__new__(host_manager.HostManager)
+        manager.enabled_filters = []
+        manager.filter_handler = host_manager.filters.HostFilterHandler()
+        ours = [node("A", "a1"), node("A", "a2"), node("b", "b1")]
+        states = [types.SimpleNamespace(host=n.host, nodename=n.name) for n in ours]
+        for ignored, hosts, names, destination in itertools.product(
+            (None, ["a"]), (None, ["a"], ["B"]), (None, ["a2"]), (None, "A", "b")
+        ):
+            if destination and (hosts or names):
+                continue  # Nova's API takes only one way of naming a host.
+            spec = objects.RequestSpec(
+                ignore_hosts=ignored,
+                force_hosts=hosts,
+                force_nodes=names,
+                requested_destination=destination
+                and objects.Destination(host=destination),
+            )
+            prepared = NovaShape(shape(), None, {}, spec=spec)
+            if destination:  # Nova then reads that host's states afresh.
+                manager.get_host_states_by_uuids = None
+            novas = manager.get_filtered_hosts(states, spec)
+            self.assertEqual(
+                sorted(state.nodename for state in novas),
+                [one.name for one in ours if not prepared.sent_elsewhere(one)],
+                (ignored, hosts, names, destination),
+            )
