@@ -62,6 +62,10 @@ class NovaShape(PreparedShape):
             allowed &= node.name in spec.force_nodes
         if (destination := spec.requested_destination) and "host" in destination:
             allowed &= destination.host == node.host
+            allowed &= "node" not in destination or destination.node in (
+                None,
+                node.name,
+            )
         return None if allowed else "requested_destination"
 
 

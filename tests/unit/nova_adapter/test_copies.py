@@ -64,20 +64,19 @@ class TestSentElsewhere(testtools.TestCase):
         ours = [node("A", "a1"), node("A", "a2"), node("b", "b1")]
         states = [types.SimpleNamespace(host=n.host, nodename=n.name) for n in ours]
         for ignored, hosts, names, destination in itertools.product(
-            (None, ["a"]), (None, ["a"], ["B"]), (None, ["a2"]), (None, "A", "b")
+            (None, ["a"]),
+            (None, ["a"], ["B"]),
+            (None, ["a2"]),
+            (None, ("A", None), ("A", "a1"), ("b", None)),
         ):
-            if destination and (hosts or names):
-                continue  # Nova's API takes only one way of naming a host.
             spec = objects.RequestSpec(
                 ignore_hosts=ignored,
                 force_hosts=hosts,
                 force_nodes=names,
                 requested_destination=destination
-                and objects.Destination(host=destination),
+                and objects.Destination(host=destination[0], node=destination[1]),
             )
             prepared = NovaShape(shape(), None, {}, spec=spec)
-            if destination:  # Nova then reads that host's states afresh.
-                manager.get_host_states_by_uuids = None
             novas = manager.get_filtered_hosts(states, spec)
             self.assertEqual(
                 sorted(state.nodename for state in novas),
