@@ -79,7 +79,7 @@ def is_outage(exc: BaseException) -> bool:
 
 def gather(
     context: Any,
-    cells: Collection[Any] | None,
+    cells: Iterable[Any] | None,
     read: Callable[[Any], Any],
     *,
     optional: bool = False,
@@ -91,6 +91,7 @@ def gather(
     if cells is None:
         # Not Nova's cached list, which does not learn that a cell was disabled.
         cells = objects.CellMappingList.get_all(context)
+    cells = list(cells)
     results = disabled_cells.scatter_gather(
         context, cells, nova_context.CELL_TIMEOUT, read, optional=optional
     )
@@ -108,7 +109,7 @@ def gather(
 
 def select(
     context: Any,
-    cells: Collection[Any] | None,
+    cells: Iterable[Any] | None,
     query: sa.Select[Any],
     *,
     optional: bool = False,
@@ -121,7 +122,7 @@ def select(
 
 
 def nodes(
-    context: Any, cells: Collection[Any], uuids: Collection[str] | None
+    context: Any, cells: Iterable[Any], uuids: Collection[str] | None
 ) -> Gathered:
     """Each node's uuid, name and time of last change, then `SERVICE_COLUMNS`."""
     query = _NODES if uuids is None else _NODES.where(_nodes.c.uuid.in_(uuids))
