@@ -13,7 +13,7 @@ from placeable_plugin.sandbox.accounts import (
     REGION,
     fixed_id,
 )
-from placeable_plugin.sandbox.site import ENDPOINTS, Site
+from placeable_plugin.sandbox.site import ENDPOINTS, HOST, Site
 
 # Each of these implies the next.
 RANKED_ROLES = ("admin", "manager", "member", "reader")
@@ -35,7 +35,7 @@ def create(site: Site) -> None:
     )
     _create_roles()
     _create_users()
-    _create_catalog(site)
+    _create_catalog()
 
 
 def _create_roles() -> None:
@@ -66,7 +66,8 @@ def _create_users() -> None:
             )
 
 
-def _create_catalog(site: Site) -> None:
+def _create_catalog() -> None:
+    """Every service that any backend has. Each sandbox then sets or drops its URL."""
     APIS.catalog_api.create_region({"id": REGION})
     for kind in ENDPOINTS:
         service_id = fixed_id("service", kind)
@@ -80,7 +81,7 @@ def _create_catalog(site: Site) -> None:
                 "service_id": service_id,
                 "region_id": REGION,
                 "interface": interface,
-                "url": site.url(kind),
+                "url": f"http://{HOST}",
                 "enabled": True,
             }
             APIS.catalog_api.create_endpoint(endpoint["id"], endpoint)
