@@ -7,6 +7,7 @@ doubled or leaked shows as a refusal.
 import time
 import uuid
 
+from placeable_plugin.core.protocol import wire
 from placeable_plugin.sandbox.nodes import Node, Resident
 from tests.campaigns.crashes.proxy import Trap, When
 from tests.campaigns.load import cloud
@@ -191,7 +192,8 @@ class Expiry(Upkeep):
     def run(self):
         self._book()
         self._arm()
-        self.trap.caught.wait()
+        if not self.trap.caught.wait(3 * PATIENCE):
+            return "no pass of upkeep began"
         self._tenant.call("PUT", f"/claims/{self.claim}", {"claim": {"expires_in": 1}})
         self._is_due = until(lambda: not self._records.holds(self.claim), PATIENCE)
         self._round.recovered.wait()
@@ -220,7 +222,7 @@ def _around(trial, what, call, skip=0):
     return [trial(what, when, call, skip) for when in When]
 
 
-_LEDGER, _ALLOCATION = "POST /placeable/", "PUT /allocations/"
+_LEDGER, _ALLOCATION = f"POST /placeable/v{wire.VERSION}/", "PUT /allocations/"
 #: These run side by side, so that one crash catches them all.
 TOGETHER = [
     Expiry("the sweep", When.DURING, _LEDGER + "sweep"),
