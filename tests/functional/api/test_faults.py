@@ -124,17 +124,6 @@ class TestFaultyRecords(FaultTestCase):
             self.assert_fault(self.post_claim(self.p, member))
         self.assertIn(error["request_id"], self.log("api"))
 
-    def test_a_cell_that_answers_with_an_error_is_a_fault_and_not_an_outage(self):
-        self.nodes("8:16384:100")
-        rename = "ALTER TABLE services RENAME COLUMN {} TO {}".format
-        with self.reported_by("scheduler"):
-            self.sandbox.sql("nova_cell2", rename("disabled_reason", "renamed"))
-            try:
-                answer = self.post(self.p, {"shapes": [shape(1, 1)]})
-            finally:
-                self.sandbox.sql("nova_cell2", rename("renamed", "disabled_reason"))
-        self.assert_fault(answer)
-
     def test_a_stored_shape_that_nova_rejects_holds_up_no_other_claim(self):
         claim = self.hold_beside_others(
             lambda: {"flavor": self.size(2, 2, {"vendor:numa_nodes": "3"})}

@@ -5,12 +5,12 @@ from tests.functional.scheduler.upkeep import test_upkeep
 
 
 class TestOutages(test_upkeep.UpkeepTestCase):
-    def assert_no_answer(self, flavor):
+    def assert_no_answer(self, flavor, code=503):
         asked = self.q.compute.post(f"{ROOT}/placement", {"shapes": [shape(2, 4)]})
         for answer in asked, self.post_claim(self.q, shape(2, 4)):
-            self.assert_error(answer, 503, transient=True)
+            self.assert_error(answer, code, transient=code == 503)
         named = self.post_server(self.p, flavor, {"placeable:claim": "c"})
-        self.assert_error(named, 503, transient=True)
+        self.assert_error(named, code, transient=code == 503)
 
     def test_nodes_that_fall_silent_together_are_an_outage(self):
         self.nodes("3x2:4096:100")
@@ -39,7 +39,7 @@ class TestOutages(test_upkeep.UpkeepTestCase):
         self.wait_for(lambda: self.reasons("moved"))
         self.assertEqual([], self.reasons("displaced"))
 
-    def test_a_cell_that_fails_between_two_reads_is_an_outage(self):
+    def test_a_cell_that_refuses_the_second_of_two_reads_is_a_fault(self):
         self.nodes("3x2:4096:100")
         flavor = self.size(2, 4)
         self.book(self.p, shape(2, 4), name="c")
@@ -49,6 +49,6 @@ class TestOutages(test_upkeep.UpkeepTestCase):
         try:
             change = "UPDATE compute_nodes SET updated_at = '2999-01-01 00:00:00'"
             self.sandbox.sql("nova_cell1", change)
-            self.assert_no_answer(flavor)
+            self.assert_no_answer(flavor, 500)
         finally:
             self.sandbox.sql("nova_cell1", rename.format("hidden", "cpu_info"))

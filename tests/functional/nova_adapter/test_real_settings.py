@@ -72,13 +72,15 @@ class TestOptionsOfOneService(operated.OperatedTestCase):
 
     def test_holds_within_the_apis_quota_outlast_the_schedulers_lower_one(self):
         self.nodes("32:65536:100")
-        self.assert_error(self.post_claim(self.p, shape(1, 1, 21)), 403)
-        claim = self.book(self.p, shape(1, 1, 15))
+        # The warning comes once, so the project must be one that upkeep has not seen.
+        owner = self.new_project()
+        self.assert_error(self.post_claim(owner, shape(1, 1, 21)), 403)
+        claim = self.book(owner, shape(1, 1, 15))
         self.await_a_pass()
         self.assert_counts(claim, available=15)
         self.wait_for(lambda: self.metric(UNCHECKED) == 1)
-        self.assertRegex(self.log("scheduler"), f"WARNING .*{self.p.project_id}")
-        self.release(self.p, claim)
+        self.assertRegex(self.log("scheduler"), f"WARNING .*{owner.project_id}")
+        self.release(owner, claim)
         self.wait_for(lambda: self.metric(UNCHECKED) == 0)
 
 
