@@ -47,8 +47,8 @@ def count(context: Any, part: errors.Part) -> errors.Error:
     """Count a fault that has been logged, and return its error."""
     try:
         ledger.call(context, ledger_calls.CountFault(part), timeout=_COUNTING)
-    except errors.Error as error:
-        LOG.warning("The fault could not be counted: %s", error)
+    except Exception as exc:  # The fault may be in the very code that calls the ledger.
+        LOG.warning("The fault could not be counted: %r", exc)
     return errors.internal(context.global_id)
 
 
