@@ -10,6 +10,7 @@ from placement import handler
 
 from placeable_plugin.api import middleware
 from placeable_plugin.ledger.guard import allocations
+from placeable_plugin.nova_adapter.scheduling import steered
 from placeable_plugin.scheduler.filter import PlaceableFilter
 from tests.campaigns.hosts.patching import around
 
@@ -58,8 +59,8 @@ class Witness(logging.Handler):
             # A rebuild stays on its host, so there is nothing to steer.
             if not scheduler_utils.request_is_rebuild(spec):
                 filters = map(type, scheduler.host_manager.enabled_filters)
-                steered = type(scheduler) is not manager.SchedulerManager
-                self._note("schedulings", steered and PlaceableFilter in filters)
+                guided = isinstance(scheduler.placement_client, steered._Guided)
+                self._note("schedulings", guided and PlaceableFilter in filters)
             return stock(scheduler, context, spec, *args, **kwargs)
 
     def _watch_placement(self):

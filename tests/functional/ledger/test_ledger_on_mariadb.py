@@ -187,11 +187,11 @@ class TestGuardOnMariaDB(MariaDBTestCase):
             self.assert_held(write.result())
         self.assertEqual({"node": {"VCPU": 1}}, self.allocations(server))
 
-    def test_only_a_service_may_call_the_ledger(self):
+    def test_only_an_admin_or_a_service_may_call_the_ledger(self):
         path = calls.ListClaims.path()
         callers = (self.anonymous, self.tenant_a, self.admin, self.service)
         self.assertEqual(
-            [401, 403, 403, 200], [c.placement.post(path, {}).status for c in callers]
+            [401, 403, 200, 200], [c.placement.post(path, {}).status for c in callers]
         )
 
     def test_the_guard_can_be_suspended_and_resumed(self):
