@@ -10,8 +10,10 @@ import sqlalchemy as sa
 from tests.functional.plugin import ROOT
 
 _LONGEST_MESSAGE = 1000
-#: What heartbeats, upkeep and the end of a delete write later, and mere locks.
-_IGNORED = {"services", "notify_at", "consumers", "placeable_locks"}
+#: What heartbeats, upkeep and the end of a delete write later, mere locks, and the
+#: order that events get when they are first listed.
+_IGNORED = {"services", "notify_at", "consumers", "batch"}
+_IGNORED |= {"placeable_locks", "placeable_leases"}
 
 
 class Exchange(typing.NamedTuple):

@@ -34,7 +34,8 @@ def idle(scene: Scene, findings: Findings | None = None) -> Hosts:
 def in_flight(scene: Scene) -> Hosts:
     """Create a server that stays in its hypervisor, then some that no host claims."""
     computes, hosts = scene.sandbox.computes, []
-    if scene.case.builds:
+    # Filters count a claimed build, so a host drawn at random would change the rest.
+    if scene.case.builds and not scene.case.start.random:
         for host in layout.HOSTS:
             computes.pause(host)
         first = scene.create("tenant-a", scene.request, build=False)

@@ -10,7 +10,7 @@ from tests.functional import asking
 from tests.functional.asking import node, tagged
 from tests.functional.plugin import shape
 
-_PLAIN = {"nova_api": 4, "nova_cell0": 1, "nova_cell1": 4, "placement": 5}
+_PLAIN = {"nova_api": 4, "nova_cell0": 1, "nova_cell1": 4, "placement": 6}
 PINNED = {
     "flavor": _PLAIN,
     "refused": _PLAIN,
