@@ -108,6 +108,8 @@ class Chooser:
         # The guard would allow such CPUs as VCPU, and the server then pin held ones.
         if pinned_as_vcpu and self.room.held(node, resources.PCPU):
             return []
+        if not (applicant.offers or applicant.holds_only):  # As for most creates.
+            return self.room_for(applicant, candidates, None)
         holds: list[Hold | None] = [offer.hold for offer in self.holds(applicant, node)]
         found: list[Candidate] = []
         for hold in holds if applicant.holds_only else [*holds, None]:
