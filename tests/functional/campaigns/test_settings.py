@@ -10,6 +10,7 @@ from tests.campaigns.settings import cases, findings, introspection
 from tests.campaigns.settings.campaign import Campaign
 from tests.campaigns.settings.case import SHARED
 from tests.campaigns.settings.cases import filters, request_filters
+from tests.functional.asking import REPOSITORY
 
 SEED = 1
 
@@ -24,6 +25,8 @@ class TestCases(testtools.TestCase):
 class TestCampaign(testtools.TestCase):
     def test_every_check_passes_and_fails_once_the_cloud_is_sabotaged(self):
         """It is one test because starting the two clouds is much of its cost."""
+        # The scheduler has to import the saboteur.
+        self.useFixture(fixtures.EnvironmentVariable("PYTHONPATH", str(REPOSITORY)))
         # The sabotage needs a case whose holds cannot be on the large host.
         drawn = random.Random(SEED).choice(
             [c for c in cases.SETTINGS if c.start == SHARED and c.takes == (0, 2, 1)]
