@@ -28,15 +28,30 @@ class Computes:
         self._call("start", host)
 
     def fail(self, host: str, step: str = "build") -> None:
-        """Make a step fail: ``build``, ``migrate`` or ``live_migrate``.
+        """Make one of the steps of ``pause`` fail.
 
-        A build is also an unshelve or an evacuation to the host. The two others
-        are moves away from it, and ``migrate`` is also a resize.
+        A failed ``claim`` is one that found no room. A failed ``free`` leaves the
+        server in ``ERROR``, with its allocation.
         """
         self._call("obstruct", host, step, "fail")
 
     def pause(self, host: str, step: str = "build") -> None:
-        """Make a step wait in the hypervisor until ``resume`` or ``fail``."""
+        """Make a step wait until ``resume`` or ``fail``.
+
+        ``claim``
+            A build, unshelve, evacuation, resize or cold migration to the host,
+            before the resource tracker claims it. It has its allocation, and is not
+            in the host's NUMA usage or PCI pools.
+        ``build``
+            A build, unshelve or evacuation to the host, once it is claimed.
+        ``migrate``, ``live_migrate``
+            A move away from the host. ``migrate`` is also a resize.
+        ``free``
+            A delete, once the guest is destroyed and before the tracker and
+            Placement hear of it. The API shows and lists the server with the status
+            ``DELETED``, which clients take for gone. It answers 404 only after the
+            compute has freed the allocation.
+        """
         self._call("obstruct", host, step, "pause")
 
     def resume(self, host: str, step: str = "build") -> None:

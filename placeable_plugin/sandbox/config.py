@@ -11,7 +11,15 @@ import yaml
 
 from placeable_plugin.sandbox import accounts, ini, installed, logins, overrides
 from placeable_plugin.sandbox.backend import Backend
-from placeable_plugin.sandbox.site import HOST, PCI_DEVICE, Site, cell_database, kind_of
+from placeable_plugin.sandbox.site import (
+    HOST,
+    PCI_DEVICE,
+    PHYSICAL_NETWORK,
+    VIRTUAL_FUNCTION,
+    Site,
+    cell_database,
+    kind_of,
+)
 
 CLOUDS = ("admin", "tenant-a", "tenant-b")
 TOKEN_LIFETIME = 30 * 24 * 3600
@@ -176,7 +184,10 @@ def _nova(backend: Backend) -> ini.Sections:
         "oslo_messaging_notifications": {"driver": "noop"},
         "vnc": {"enabled": False},
         "pci": {
-            "device_spec": json.dumps(PCI_DEVICE),
+            "device_spec": [
+                json.dumps(PCI_DEVICE),
+                json.dumps({**VIRTUAL_FUNCTION, "physical_network": PHYSICAL_NETWORK}),
+            ],
             "alias": json.dumps(
                 {"name": "device", "device_type": "type-PCI", **PCI_DEVICE}
             ),

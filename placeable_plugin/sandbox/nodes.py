@@ -10,6 +10,7 @@ from placeable_plugin.sandbox.errors import SandboxError
 
 # The largest amount that Placement stores.
 MAX_AMOUNT = 2**31 - 1
+MAX_DEVICES = 1024
 AMOUNTS = ("cpus", "memory", "disk")
 
 _SPEC = re.compile(r"(?:(\d{1,6})[xX])?(\d{1,10}):(\d{1,10}):(\d{1,10})", re.ASCII)
@@ -53,6 +54,12 @@ class Node:
     hypervisor_version: int = 1000
     # In MHz, for ``[DEFAULT] compute_monitors``. With 0 the host has no metrics.
     cpu_frequency: int = 0
+    # How many of ``cpus`` make one core. A core is all dedicated or all shared.
+    threads: int = 1
+    # How many MB of ``memory`` are in pages of 2 MB, and not of 4 KB.
+    huge_pages: int = 0
+    # Virtual functions on ``physnet1``, of one physical function for each NUMA cell.
+    sriov_functions: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "host", self.host or self.name)
@@ -73,8 +80,26 @@ class Node:
                 raise SandboxError(f"{field} is {total}, not from 1 to {MAX_AMOUNT}")
             if (used := self.used(field)) > total:
                 raise SandboxError(f"used_{field} is {used}, but {field} is {total}")
+        self._check_hardware()
+
+    def _check_hardware(self) -> None:
         if not 0 <= self.dedicated_cpus <= (self.cpus if self.numa_cells else 0):
             raise SandboxError("dedicated_cpus needs numa_cells, and as many cpus")
+        if not 0 <= self.huge_pages <= (self.memory if self.numa_cells else 0):
+            raise SandboxError("huge_pages needs numa_cells, and as much memory")
+        threads = self.threads
+        if threads < 1 or self.cpus % threads or self.dedicated_cpus % threads:
+            raise SandboxError(
+                f"threads is {threads}, which does not divide cpus and dedicated_cpus "
+                "into whole cores"
+            )
+        for field in ("pci_devices", "sriov_functions"):
+            if not 0 <= (count := getattr(self, field)) <= MAX_DEVICES:
+                raise SandboxError(f"{field} is {count}, not from 0 to {MAX_DEVICES}")
+
+    @property
+    def has_devices(self) -> bool:
+        return bool(self.pci_devices or self.sriov_functions)
 
     def used(self, field: str) -> int:
         return sum(getattr(resident, field) for resident in self.residents)
@@ -120,6 +145,9 @@ class Roster:
         first = self._hosts.setdefault(node.host, node)
         if (first.cell, first.zone) != (node.cell, node.zone):
             raise SandboxError(f"the nodes of {node.host} differ in cell or zone")
+        # Nova keeps one PCI tracker for a host, and gives its pools to every node.
+        if first is not node and (first.has_devices or node.has_devices):
+            raise SandboxError(f"{node.host} has devices, so it can have only one node")
 
 
 def check(nodes: Sequence[Node], cells: int) -> None:

@@ -20,6 +20,7 @@ ENDPOINTS = {
 }
 IMAGE_ID = "5a4db0c5-0000-4000-8000-000000000001"
 PCI_DEVICE = {"vendor_id": "1b36", "product_id": "0005"}
+VIRTUAL_FUNCTION = {"vendor_id": "8086", "product_id": "10ca"}
 PHYSICAL_NETWORK = "physnet1"
 # In a host's state directory: the uuid of each of its nodes, by name.
 UUIDS_FILE = "uuids.json"

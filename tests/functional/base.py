@@ -46,13 +46,28 @@ Nodes
         Node("b1", 4, 8192, 100, host="b"), Node("b2", 4, 8192, 100, host="b")
         Node("c", 8, 16384, 100, cell=2)                      # needs cells = 2
         Node("d", 8, 16384, 100, numa_cells=2, dedicated_cpus=4, pci_devices=2)
+        Node("e", 8, 16384, 100, numa_cells=2, threads=2, huge_pages=4096)
+        Node("f", 8, 16384, 100, sriov_functions=4)
 
     A ``Resident`` is a running server that costs no create, of the project
-    ``residents`` unless you name another. NUMA and PCI need their filters in
-    ``options`` (see ``NUMA_AND_PCI``); a flavor asks for a device with
-    ``{"pci_passthrough:alias": "device:1"}``. The computes leave alone what you
-    do through Placement's API: see ``provider``, ``add_provider`` and
-    ``share_storage``.
+    ``residents`` unless you name another. The computes leave alone what you do
+    through Placement's API: see ``provider``, ``add_provider`` and ``share_storage``.
+
+Hardware
+    NUMA and PCI need their filters in ``options``: see ``NUMA_AND_PCI``. Cores,
+    memory, huge pages, devices and functions are divided evenly among the NUMA cells.
+
+    ``dedicated_cpus`` serve ``{"hw:cpu_policy": "dedicated"}``. ``threads`` is the
+    number of CPUs in a core, and above 1 gives the trait ``HW_CPU_HYPERTHREADING``.
+    ``huge_pages`` is the MB in 2 MB pages, for ``{"hw:mem_page_size": "2MB"}``.
+    ``pci_devices`` serve ``{"pci_passthrough:alias": "device:1"}``, and the options
+    ``PCI_IN_PLACEMENT`` give each a provider, such as ``d_0000:81:00.0``.
+    ``sriov_functions`` serve ports whose ``binding:vnic_type`` is ``direct``, on a
+    network whose ``provider:physical_network`` is ``physnet1``. Their parents are
+    ``ens0``, ``ens1`` and so on, one for each cell. Nova gives them no provider.
+
+    A compute fills one cell before the next with the option
+    ``compute.packing_host_numa_cells_allocation_strategy=true``, and spreads without.
 
 Callers
     ``self.admin``, ``tenant_a``, ``tenant_b``, ``reader`` (in tenant-a),
@@ -77,6 +92,10 @@ The cloud itself, ``self.sandbox``
 
     ``computes.stop(host)``, ``silence``, ``start``, ``fail``, ``pause``, ``resume``,
     ``paused`` and ``run_periodic``. No periodic task of a compute runs by itself.
+    ``pause(host, "claim")`` holds a build or an incoming move that has its allocation
+    and that the compute has not claimed. ``pause(host, "free")`` holds a delete while
+    the API shows the status ``DELETED`` and the allocation and hardware are not yet
+    free; Nova answers 404 only afterwards. ``Computes.pause`` lists the other steps.
 
     ``stop(service)``, ``kill``, ``start``, ``restart``, for ``api``,
     ``scheduler``, ``conductor``, ``computes`` (all four are one process when
@@ -114,13 +133,24 @@ from placeable_plugin.sandbox.nodes import Node, Resident
 from placeable_plugin.sandbox.site import IMAGE_ID, Settings
 from tests.functional import clouds
 
-__all__ = ["IMAGE_ID", "NUMA_AND_PCI", "CloudTestCase", "Node", "Resident"]
+__all__ = [
+    "IMAGE_ID",
+    "NUMA_AND_PCI",
+    "PCI_IN_PLACEMENT",
+    "CloudTestCase",
+    "Node",
+    "Resident",
+]
 
 HOST = "OS-EXT-SRV-ATTR:host"
 NUMA_AND_PCI = (
     "filter_scheduler.enabled_filters=ComputeFilter,ComputeCapabilitiesFilter,"
     "ImagePropertiesFilter,ServerGroupAntiAffinityFilter,ServerGroupAffinityFilter,"
     "NUMATopologyFilter,PciPassthroughFilter"
+)
+PCI_IN_PLACEMENT = (
+    "pci.report_in_placement=true",
+    "filter_scheduler.pci_in_placement=true",
 )
 _TROUBLE = re.compile(r"^.* (?:WARNING|ERROR|CRITICAL) .*$", re.MULTILINE)
 

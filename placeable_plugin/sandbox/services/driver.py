@@ -9,7 +9,7 @@ from nova.compute import power_state
 from nova.virt import fake
 
 from placeable_plugin.sandbox.nodes import Node
-from placeable_plugin.sandbox.services import hardware
+from placeable_plugin.sandbox.services import devices, hardware
 from placeable_plugin.sandbox.services.obstacles import Obstacles, Obstructed
 
 
@@ -36,11 +36,10 @@ class Driver(fake.FakeDriver):
 
     def get_available_resource(self, nodename: str) -> dict[str, Any]:
         uuid, node = self._by_name[nodename]
-        devices = json.dumps(hardware.pci_devices(node))
         return {
             **hardware.resources(node),
             "uuid": uuid,
-            "pci_passthrough_devices": devices,
+            "pci_passthrough_devices": json.dumps(devices.reported(node)),
         }
 
     def get_host_cpu_stats(self) -> dict[str, int]:

@@ -81,9 +81,9 @@ class Fleet:
         populate.populate(self._databases, wanted)
         shutil.rmtree(self._markers, ignore_errors=True)
         self._load_hosts(wanted)
-        # Only Nova's resource tracker can turn devices into pools.
+        # Nova's resource tracker makes the devices' providers, and names them in pools.
         for node in wanted:
-            if node.pci_devices:
+            if node.pci_devices and CONF.pci.report_in_placement:
                 self.hosts[node.host].wake()
         self._schedulers.report_aggregates()
         self.report_servers()

@@ -10,7 +10,6 @@ from nova import objects
 from nova.virt import fake
 
 from placeable_plugin.sandbox.nodes import Node
-from placeable_plugin.sandbox.site import PCI_DEVICE
 
 CONF = nova.conf.CONF
 CAPABILITIES = {
@@ -19,10 +18,16 @@ CAPABILITIES = {
     "supports_image_type_qcow2": True,
 }
 PAGE_KB = 4
+HUGE_PAGE_KB = 2048
+
+
+def traits(node: Node) -> list[str]:
+    threading = [os_traits.HW_CPU_HYPERTHREADING] if node.threads > 1 else []
+    return [*_common_traits(), *threading]
 
 
 @functools.cache
-def traits() -> list[str]:
+def _common_traits() -> list[str]:
     driver = fake.FakeDriver(None)
     driver.capabilities = CAPABILITIES
     capable = [trait for trait, has in driver.capabilities_as_traits().items() if has]
@@ -80,43 +85,38 @@ def resources(node: Node) -> dict[str, Any]:
     }
 
 
-def pci_devices(node: Node) -> list[dict[str, Any]]:
-    return [
-        {
-            **PCI_DEVICE,
-            "address": f"0000:{0x81 + number // 32:02x}:{number % 32:02x}.0",
-            "dev_id": f"pci_{number}",
-            "dev_type": "type-PCI",
-            "label": "sandbox",
-            "numa_node": number % node.numa_cells if node.numa_cells else None,
-        }
-        for number in range(node.pci_devices)
-    ]
-
-
 def _numa_topology(node: Node) -> str | None:
     if not node.numa_cells:
         return None
-    cells = []
-    dedicated = set(range(node.dedicated_cpus))
-    for number in range(node.numa_cells):
-        cpus = set(range(number, node.cpus, node.numa_cells))
-        memory = node.memory // node.numa_cells
-        pages = objects.NUMAPagesTopology(
-            size_kb=PAGE_KB, total=memory * 1024 // PAGE_KB, used=0, reserved=0
-        )
-        cells.append(
-            objects.NUMACell(
-                id=number,
-                socket=number,
-                cpuset=cpus - dedicated,
-                pcpuset=cpus & dedicated,
-                siblings=[{cpu} for cpu in sorted(cpus)],
-                pinned_cpus=set(),
-                cpu_usage=0,
-                memory=memory,
-                memory_usage=0,
-                mempages=[pages],
-            )
-        )
+    cells = [_numa_cell(node, number) for number in range(node.numa_cells)]
     return str(objects.NUMATopology(cells=cells)._to_json())
+
+
+def _numa_cell(node: Node, number: int) -> objects.NUMACell:
+    """The cells take the cores in turn, and the first cores are the dedicated ones."""
+    cores = [
+        set(range(core * node.threads, (core + 1) * node.threads))
+        for core in range(number, node.cpus // node.threads, node.numa_cells)
+    ]
+    cpus = set().union(*cores)
+    dedicated = set(range(node.dedicated_cpus))
+    memory = node.memory // node.numa_cells
+    huge = node.huge_pages // node.numa_cells * 1024 // HUGE_PAGE_KB
+    pages = {PAGE_KB: (memory * 1024 - huge * HUGE_PAGE_KB) // PAGE_KB}
+    if huge:
+        pages[HUGE_PAGE_KB] = huge
+    return objects.NUMACell(
+        id=number,
+        socket=number,
+        cpuset=cpus - dedicated,
+        pcpuset=cpus & dedicated,
+        siblings=cores,
+        pinned_cpus=set(),
+        cpu_usage=0,
+        memory=memory,
+        memory_usage=0,
+        mempages=[
+            objects.NUMAPagesTopology(size_kb=size, total=total, used=0, reserved=0)
+            for size, total in pages.items()
+        ],
+    )

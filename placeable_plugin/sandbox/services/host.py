@@ -17,6 +17,7 @@ from nova.objects import base as objects_base
 from placeable_plugin.sandbox.nodes import Node
 from placeable_plugin.sandbox.services import driver, networked
 from placeable_plugin.sandbox.services.obstacles import Obstacles
+from placeable_plugin.sandbox.services.tracker import Tracker
 from placeable_plugin.sandbox.site import Site
 
 _cell: contextvars.ContextVar[Any] = contextvars.ContextVar("cell", default=None)
@@ -39,9 +40,20 @@ def _in_cell(context: Any) -> Any:
 
 
 class Manager(manager.ComputeManager):
-    """Reports the work that outlasts its RPC call, so that a reset can wait for it."""
+    """Nova's manager, with its host's obstacles.
 
-    owner: "Host"
+    It reports the work that outlasts its RPC call, so that a reset can wait for it.
+    """
+
+    def __init__(self, owner: "Host") -> None:
+        super().__init__(host=owner.name)
+        self.owner = owner
+        self.rt = Tracker(self.host, self.driver, reportclient=self.reportclient)
+        self.rt.obstacles = owner.obstacles
+
+    def _complete_deletion(self, context: Any, instance: Any) -> None:
+        self.owner.obstacles.meet("free", instance.uuid)
+        super()._complete_deletion(context, instance)
 
     def _ensure_existing_node_identity(self, service_ref: Any) -> None:
         """The identity file is one to a process, so the driver has the uuids."""
@@ -121,8 +133,7 @@ class Host:
         context = nova_context.get_admin_context()
         service = objects.Service.get_by_compute_host(context, self.name)
         guests = objects.InstanceList.get_by_host(context, self.name, expected_attrs=[])
-        compute = Manager(host=self.name)
-        compute.owner = self
+        compute = Manager(self)
         compute.driver.equip(self.nodes, self.obstacles, guests)
         if recover:
             compute.init_host(service)

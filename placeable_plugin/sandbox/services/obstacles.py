@@ -1,14 +1,14 @@
-"""Failures and pauses that a test puts in the way of one hypervisor."""
+"""Failures and pauses that a test puts in the way of one compute host."""
 
 import threading
 
 from placeable_plugin.sandbox.errors import SandboxError
 
-STEPS = ("build", "migrate", "live_migrate")
+STEPS = ("build", "migrate", "live_migrate", "claim", "free")
 
 
 class Obstructed(Exception):
-    """The hypervisor was told to fail."""
+    """The host was told to fail."""
 
 
 class Obstacles:

@@ -9,7 +9,7 @@ import nova.conf
 from nova.objects import service as service_object
 
 from placeable_plugin.sandbox.nodes import Node
-from placeable_plugin.sandbox.services import hardware, residents
+from placeable_plugin.sandbox.services import devices, hardware, residents
 from placeable_plugin.sandbox.services.tables import Database, Databases, Row, now
 from placeable_plugin.sandbox.site import HOST
 
@@ -74,9 +74,9 @@ def _add_providers(placement: Database, nodes: dict[str, Node]) -> None:
     placement.insert(
         "resource_provider_traits",
         (
-            {"resource_provider_id": provider, "trait_id": traits[trait]}
-            for provider in providers.values()
-            for trait in hardware.traits()
+            {"resource_provider_id": providers[node.name], "trait_id": traits[trait]}
+            for node in nodes.values()
+            for trait in hardware.traits(node)
         ),
     )
 
@@ -106,6 +106,15 @@ def _add_computes(cell: Database, nodes: dict[str, Node]) -> None:
             for u, node in nodes.items()
         ),
     )
+    computes = cell.ids("compute_nodes", "uuid")
+    cell.insert(
+        "pci_devices",
+        (
+            {**row, "uuid": str(uuid.uuid4()), "compute_node_id": computes[u]}
+            for u, node in nodes.items()
+            for row in devices.stored(node).rows
+        ),
+    )
 
 
 def _compute_node(node: Node) -> Row:
@@ -128,6 +137,7 @@ def _compute_node(node: Node) -> Row:
         "current_workload": 0,
         "supported_instances": json.dumps(row["supported_instances"]),
         "stats": json.dumps({key: str(value) for key, value in stats.items()}),
+        "pci_stats": devices.stored(node).pools,
         "metrics": "[]",
         "mapped": 1,
         "updated_at": now(),

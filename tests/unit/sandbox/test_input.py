@@ -75,6 +75,23 @@ class TestArguments(testtools.TestCase):
             error = self.assertRaises(SandboxError, nodes.expand, [text])
             self.assertIn(repr(text), str(error))
 
+    def test_hardware_that_a_node_cannot_have_is_an_error(self):
+        for fields, message in (
+            ({"threads": 0}, "threads is 0"),
+            ({"threads": 3}, "into whole cores"),
+            ({"threads": 2, "numa_cells": 1, "dedicated_cpus": 3}, "into whole cores"),
+            ({"huge_pages": 512}, "huge_pages needs numa_cells"),
+            ({"huge_pages": 2048, "numa_cells": 1}, "as much memory"),
+            ({"sriov_functions": -1}, "sriov_functions is -1"),
+        ):
+            error = self.assertRaises(SandboxError, Node, "a", 8, 1024, 1, **fields)
+            self.assertIn(message, str(error))
+
+    def test_a_host_with_devices_has_one_node(self):
+        pair = [Node("a", 1, 1, 1, pci_devices=1), Node("b", 1, 1, 1, host="a")]
+        error = self.assertRaises(SandboxError, nodes.check, pair, 1)
+        self.assertIn("a has devices", str(error))
+
     def test_a_repeated_option_keeps_every_value(self):
         self.assertEqual(
             {"pci": {"alias": ['{"a": "=."}', "b"]}, "DEFAULT": {"debug": ["true"]}},
