@@ -8,6 +8,7 @@ from placeable_plugin.client.exceptions import (
     CapacityError,
     InternalError,
     InvalidOption,
+    InvalidShape,
     Refused,
 )
 from placeable_plugin.client.resources import Claim, DryRun, Event, Hold
@@ -23,6 +24,7 @@ __all__ = [
     "Hold",
     "InternalError",
     "InvalidOption",
+    "InvalidShape",
     "Refused",
     "Shape",
     "register",

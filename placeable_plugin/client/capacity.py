@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 from openstack.connection import Connection
 
-from placeable_plugin.client import exceptions, renewal, resources, waiting
+from placeable_plugin.client import exceptions, names, renewal, resources, waiting
 from placeable_plugin.client.resources import Claim
 from placeable_plugin.client.shapes import Shape
 from placeable_plugin.client.transport import CLAIMS, DRY_RUN, REPORTS, Transport
@@ -37,15 +37,23 @@ class Capacity:
     """Dry runs, claims, events and reports, over an openstacksdk connection.
 
     A call that takes ``wait`` tries again for that long while the refusal is
-    transient, and tells ``progress`` before each pause.
+    transient, and tells ``progress`` before each pause. One that takes shapes looks
+    up the names of their networks, ports and ``for_server``.
     """
 
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._transport = Transport(connection)
 
     def get_capabilities(self) -> resources.Capabilities:
         """What the cloud offers, which is nothing if it lacks the plugin."""
         return self._transport.discover()
+
+    def resolve_shapes(
+        self, shapes: Sequence[Shape], *, project_id: str | None = None
+    ) -> list[Shape]:
+        """The shapes with ids for their networks, ports and ``for_server``."""
+        return names.Names(self._connection, lambda: project_id).resolve(shapes)
 
     def check(
         self,
@@ -66,7 +74,7 @@ class Capacity:
                 "own projects."
             )
         body = _given(
-            shapes=shapes,
+            shapes=shapes and self.resolve_shapes(shapes, project_id=project_id),
             use_holds=None if use_holds else False,
             claim=_id(claim),
             project_id=project_id,
@@ -100,7 +108,7 @@ class Capacity:
         body = _claim_body(
             id=claim_id,
             name=name,
-            shapes=shapes,
+            shapes=shapes and self.resolve_shapes(shapes, project_id=project_id),
             project_id=project_id,
             drain_host=drain_host,
             **terms,
@@ -169,7 +177,9 @@ class Capacity:
         **terms: Unpack[Terms],
     ) -> Claim:
         """Rename, renew or reshape a claim. ``shapes`` declares all that is wanted."""
-        body = _claim_body(name=name, shapes=shapes, **terms)
+        # An admin may be changing another project's claim, whose names then apply.
+        known = names.Names(self._connection, lambda: self._project_of(claim))
+        body = _claim_body(name=name, shapes=shapes and known.resolve(shapes), **terms)
         headers = {"If-Match": if_match} if if_match is not None else {}
         return self._claim(
             "PUT", _path(claim), wait, progress, json=body, headers=headers
@@ -220,7 +230,11 @@ class Capacity:
                 claim = self.create_claim(
                     name, shapes, id=claim_id, expires_in=lifetime, **options
                 )
-            except (exceptions.Refused, exceptions.CapabilityMissing):
+            except (
+                exceptions.Refused,
+                exceptions.CapabilityMissing,
+                exceptions.InvalidShape,
+            ):
                 may_be_booked = False
                 raise
             with renewal.renewing(claim_id, renew, lifetime, on_lost):
@@ -259,6 +273,9 @@ class Capacity:
             REPORTS, "GET", "/headroom", params=_given(project_id=project_id)
         )
         return [resources.Headroom.existing(**one) for one in answer.json()["flavors"]]
+
+    def _project_of(self, claim: Claim | str) -> str:
+        return (claim if isinstance(claim, Claim) else self.get_claim(claim)).project_id
 
     def _exists(self, claim_id: str) -> bool | None:
         """Whether there is such a claim, or None if the cloud does not say."""

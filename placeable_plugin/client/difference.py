@@ -46,7 +46,10 @@ def growth(
         have[kind] -= kept
         if count > kept:
             fields = {key: item for key, item in shape.items() if key != "servers"}
-            grown.append(cast(Shape, fields | {"count": count - kept}))
+            # One server's resize or unshelve takes no count, not even 1.
+            if "for_server" not in shape:
+                fields["count"] = count - kept
+            grown.append(cast(Shape, fields))
     return grown
 
 

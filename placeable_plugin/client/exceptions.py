@@ -18,7 +18,10 @@ class CapabilityMissing(exceptions.NotSupported):
 
 
 class InvalidShape(exceptions.SDKException, ValueError):
-    """A shape that cannot be read. The message names its source, entry and field."""
+    """A shape that cannot be read, or has a name that does not mean one thing.
+
+    The message names its source, entry and field.
+    """
 
 
 class InvalidOption(exceptions.SDKException, ValueError):

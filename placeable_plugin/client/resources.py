@@ -78,9 +78,18 @@ class Hold(_Part):
     cpus: int
     memory: int
     disk: int
+    #: Every resource class that it books, and devices as ``pci:ALIAS`` or
+    #: ``sriov:PHYSNET``.
+    resources: dict[str, int]
+    #: Each has ``cpus``, ``pinned_cpus``, ``memory`` and ``page_size``.
+    numa_cells: list[dict[str, Any]]
+    for_server: str | None
     state: str
     server_id: str | None
     host_id: str | None
+    #: Why its node may not serve it: ``overbooked`` or ``ineligible``.
+    flag: str | None
+    #: Whether it has either flag.
     overbooked: bool
     displaced: dict[str, str] | None
     #: For an admin: its host, and the server that a drain keeps it for.
@@ -134,7 +143,7 @@ class Node(_Part):
     cpus: dict[str, int]
     memory: dict[str, int]
     disk: dict[str, int]
-    #: The same for each of its other resource classes.
+    #: The same for each of its other resource classes, and ``pci:VENDOR:PRODUCT``.
     other: dict[str, dict[str, int]]
 
 

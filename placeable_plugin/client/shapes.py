@@ -20,6 +20,13 @@ class Affinity(TypedDict, total=False):
     prefer_without_tag: list[str]
 
 
+class Network(TypedDict, total=False):
+    """Either a network, as ``uuid``, or a ``port``. Each is an id or a name."""
+
+    uuid: str
+    port: str
+
+
 class Shape(TypedDict, total=False):
     """What one server needs, and how many. Memory is in MB and disk in GB."""
 
@@ -37,6 +44,9 @@ class Shape(TypedDict, total=False):
     affinity: Affinity
     spread: bool
     servers: list[str]
+    networks: list[Network]
+    #: The id or name of the one server whose resize or unshelve this is.
+    for_server: str
 
 
 _AMOUNT = re.compile(r"\+?([0-9]{1,18}(?:\.[0-9]{1,2})?)\s*(?:([mgt])(?:i?b|i)?)?")
@@ -77,6 +87,12 @@ def _text(value: Any) -> str:
     return str(value).strip()
 
 
+def _name(value: Any) -> str:
+    if not (name := _text(value)):
+        raise ValueError("it has no value")
+    return name
+
+
 def _flag(value: Any) -> bool:
     if (flag := _FLAGS.get(_word(value))) is None:
         raise ValueError(f"{_shown(value)} is not true or false")
@@ -100,8 +116,32 @@ def _disks(value: Any) -> list[dict[str, int | None]]:
     return [{"size": None if size is None else _disk(size)} for size in sizes]
 
 
+#: How the API, ``server create --nic`` and Ansible's ``nics`` name a network or port,
+#: once ``_ALIASES`` have been applied.
+_NETWORK_KEYS = {
+    **dict.fromkeys(("uuid", "networks", "net_id", "net_name"), "uuid"),
+    **dict.fromkeys(("ports", "port_id", "port_name"), "port"),
+}
+
+
+def _networks(value: Any) -> list[dict[str, str]]:
+    networks = []
+    for item in value if isinstance(value, list) else [value]:
+        fields = _fields(item) if isinstance(item, Mapping) else [("uuid", item)]
+        if len(fields) != 1 or fields[0][0] not in _NETWORK_KEYS:
+            raise ValueError(f"{_shown(item)} must have just one key, uuid or port")
+        networks.append({_NETWORK_KEYS[key]: _name(name) for key, name in fields})
+    return networks
+
+
+def _ports(value: Any) -> list[dict[str, str]]:
+    ports = value if isinstance(value, list) else [value]
+    return [{"port": _name(port)} for port in ports]
+
+
 _AFFINITY = tuple(Affinity.__annotations__)
 _READERS: dict[str, Callable[[Any], Any]] = {
+    "for_server": _name,
     "flavor": _text,
     "cpus": _number,
     "memory": _memory,
@@ -115,6 +155,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "tags": _texts,
     "spread": _flag,
     "servers": _texts,
+    "networks": _networks,
+    "ports": _ports,
     **dict.fromkeys(_AFFINITY, _texts),
 }
 #: The names that Nova, its client and the singular give to the same things.
@@ -126,7 +168,12 @@ _ALIASES = {
     "zone": "availability_zone",
     "tag": "tags",
     "server": "servers",
+    "network": "networks",
+    "nics": "networks",
+    "port": "ports",
 }
+#: A template that leaves one of these empty must not quietly ask for something else.
+_NEVER_EMPTY = ("count", "cpus", "memory", "disk", "for_server")
 
 
 def _fields(mapping: Mapping[Any, Any]) -> list[tuple[str, Any]]:
@@ -148,8 +195,7 @@ def _read(fields: Iterable[tuple[str, Any]], where: str) -> Shape:
                 f"did you mean {close[0]}?" if close else f"use {', '.join(_READERS)}"
             )
             raise InvalidShape(f"{where}: {key!r} is not a field of a shape; {hint}")
-        # A count that a template left empty must not quietly become 1.
-        if value is None and key in ("count", "cpus", "memory", "disk"):
+        if value is None and key in _NEVER_EMPTY:
             raise InvalidShape(f"{where}, {key}: it has no value")
         if value is None:
             continue
@@ -157,6 +203,7 @@ def _read(fields: Iterable[tuple[str, Any]], where: str) -> Shape:
             value = _READERS[key](value)
         except ValueError as error:
             raise InvalidShape(f"{where}, {key}: {error}") from None
+        key = "networks" if key == "ports" else key
         owner = shape.setdefault("affinity", {}) if key in _AFFINITY else shape
         if key in owner and not isinstance(value, list):
             raise InvalidShape(f"{where}, {key}: it is given twice")
@@ -207,8 +254,14 @@ def to_text(shape: Shape) -> str:
         d["size"] for d in shape.get("disk_spec", ()) if d.get("size")
     ]
     return ",".join(
-        f"{key}={str(item).lower() if isinstance(item, bool) else item}"
+        _pair(key, item)
         for key in _READERS
         if key in fields
         for item in (fields[key] if isinstance(fields[key], list) else [fields[key]])
     )
+
+
+def _pair(key: str, item: Any) -> str:
+    if key == "networks":
+        return f"port={item['port']}" if "port" in item else f"network={item['uuid']}"
+    return f"{key}={str(item).lower() if isinstance(item, bool) else item}"

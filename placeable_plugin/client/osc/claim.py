@@ -18,11 +18,14 @@ from placeable_plugin.client.osc import columns, command, options, terms
 
 def _hold(hold: dict[str, Any]) -> str:
     size = f"{hold['cpus']}/{hold['memory']}/{hold['disk']}"
-    words = [hold["id"], size, hold["state"], hold.get("host"), hold["server_id"]]
+    words = [hold["id"], size, columns.pairs(columns.other_resources(hold))]
+    words += [hold["state"], hold.get("host"), hold["server_id"]]
+    if hold.get("for_server") not in (None, hold["server_id"]):
+        words.append(f"for {hold['for_server']}")
     if hold["displaced"]:
         words.append(f"({hold['displaced']['reason']})")
     if hold["overbooked"]:
-        words.append("(overbooked)")
+        words.append(f"({hold.get('flag', 'overbooked')})")
     return " ".join(filter(None, words))
 
 
@@ -92,11 +95,16 @@ class Create(_Write, osc.ShowOne):
                 "Give --shape, --shapes-file, --drain-host or --limits."
             )
         claim_id = parsed_args.id or str(uuid.uuid4())
-        project_id = self.project_id(parsed_args)
+        project_id, shapes = (
+            self.project_id(parsed_args),
+            options.shapes_of(parsed_args),
+        )
+        # Apart from the booking, so that a look-up that fails leaves no doubt about it.
+        shapes = shapes and self.capacity.resolve_shapes(shapes, project_id=project_id)
         try:
             claim = self.capacity.create_claim(
                 parsed_args.name,
-                options.shapes_of(parsed_args),
+                shapes,
                 id=claim_id,
                 project_id=project_id,
                 drain_host=parsed_args.drain_host,

@@ -10,6 +10,7 @@ from cliff import columns
 from placeable_plugin.client import shapes
 
 _BAR_WIDTH = 20
+_ORDINARY = ("VCPU", "MEMORY_MB", "DISK_GB")
 LEGEND = "# used  = held  . free  ! overbooked"
 
 
@@ -49,6 +50,12 @@ def lines(items: list[Any], render: Callable[[Any], str] = pairs) -> Column:
 
 def shape_lines(declared: list[shapes.Shape]) -> Column:
     return lines(declared, shapes.to_text)
+
+
+def other_resources(hold: Mapping[str, Any]) -> dict[str, int]:
+    """The devices, pinned CPUs and whatever else sets a hold apart from a plain one."""
+    resources = hold.get("resources", {})
+    return {name: resources[name] for name in resources if name not in _ORDINARY}
 
 
 def bar(room: Mapping[str, int]) -> str:

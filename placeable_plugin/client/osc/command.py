@@ -54,7 +54,7 @@ class Command(command.Command):
             if refusal.stage:
                 self.tell(f"stage={refusal.stage} cause={refusal.cause}")
             return DOES_NOT_FIT
-        except exceptions.BadRequest as error:
+        except (exceptions.BadRequest, exceptions.InvalidShape) as error:
             raise osc_exceptions.CommandError(
                 self.located(error.message, parsed_args)
             ) from error

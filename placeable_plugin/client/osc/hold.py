@@ -1,11 +1,22 @@
 """``openstack capacity hold list``."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 from osc_lib.command import command as osc
 
+from placeable_plugin.client import Hold
 from placeable_plugin.client.osc import columns, command, given, options
+
+#: Columns that are empty for a plain hold, and so are left out if all holds are plain.
+_UNUSUAL: dict[str, Callable[[Hold], columns.Column]] = {
+    "Other Resources": lambda hold: columns.Column(
+        columns.other_resources(hold), columns.pairs
+    ),
+    "For Server": lambda hold: columns.Column(hold.for_server, str),
+    "Flag": lambda hold: columns.Column(hold.flag, str),
+}
 
 
 class List(command.Command, osc.Lister):
@@ -27,8 +38,13 @@ class List(command.Command, osc.Lister):
         }
         if any(hold.host for hold in holds) or given.names_column(parsed_args, "Host"):
             fields["Host"] = lambda hold: hold.host
+        for heading, get in _UNUSUAL.items():
+            wanted = parsed_args.long or given.names_column(parsed_args, heading)
+            if wanted or any(get(hold).machine_readable() for hold in holds):
+                fields[heading] = get
         if parsed_args.long:
             fields |= {
+                "NUMA Cells": lambda hold: columns.lines(hold.numa_cells),
                 "Entry": lambda hold: hold.entry,
                 "Host ID": lambda hold: hold.host_id,
                 "Overbooked": lambda hold: hold.overbooked,

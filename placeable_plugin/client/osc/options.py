@@ -42,9 +42,10 @@ def add_shapes(parser: argparse.ArgumentParser) -> None:
         type=checked(_shape),
         help="What one server needs, and how many: flavor=m1.large,count=3 or "
         "cpus=4,memory=8G,disk=200. Also availability_zone, image, server_group, "
-        "boot_from_volume, spread, tag, require_with_tag, require_without_tag, "
-        "prefer_with_tag, prefer_without_tag and, in a claim, server "
-        "(repeat the option for more shapes)",
+        "boot_from_volume, network, port, spread, tag, require_with_tag, "
+        "require_without_tag, prefer_with_tag, prefer_without_tag and, in a claim, "
+        "server. Or for_server=<server>, with a flavor for its resize and alone for "
+        "its unshelve (repeat the option for more shapes)",
         **shared,
     )
     parser.add_argument(

@@ -15,7 +15,9 @@ from unittest import mock
 import fixtures
 import requests
 import testtools
+from keystoneauth1 import exceptions as auth_exceptions
 from openstack import exceptions as sdk_exceptions
+from openstack.network.v2.network import Network
 from osc_lib.exceptions import CommandError
 
 from placeable_plugin import client
@@ -69,6 +71,17 @@ class TestShapesFile(testtools.TestCase):
             self.read("- {flavor: 010, count: 010, zone: no, tags: 1.10}"),
         )
 
+    def test_networks_and_ports_read_as_people_write_them(self):
+        for content in [
+            "networks: [{uuid: a}, {port: b}, {uuid: a}]",
+            "networks: [a, {port: b}, a]",
+            "nics: [{net-name: a}, {port-id: b}, {Network: a}]",
+            "network: a\nports: [b]\nnetworks: {uuid: a}",
+            "- network=a,port=b,network=a",
+        ]:
+            networks = [{"uuid": "a"}, {"port": "b"}, {"uuid": "a"}]
+            self.assertEqual([{"networks": networks}], self.read(content), content)
+
     def test_a_wrong_value_names_its_file_entry_and_field(self):
         for content, message in [
             (YAML.replace("8192", "8.192"), "entry 2, memory: '8.192' is not a whole"),
@@ -87,6 +100,13 @@ class TestShapesFile(testtools.TestCase):
             ("- flavor: a\n\tcount: 2\n", "line 2: indent with spaces"),
             ("- flavor:\xa0a\n  count: 2\n", "line 1: replace the no-break space"),
             ("- flavor: a\n  count:\n", "entry 1, count: it has no value"),
+            ("- flavor: a\n  for_server:\n", "entry 1, for_server: it has no value"),
+            ("- flavor=a,port=", "entry 1, ports: it has no value"),
+            ("- networks: [{uuid: a, port: b}]", "entry 1, networks: {'port': 'b',"),
+            (
+                "- networks: [{fixed_ip: a}]",
+                "entry 1, networks: {'fixed_ip': 'a'} must",
+            ),
         ]:
             error = self.assertRaises(InvalidShape, self.read, content)
             self.assertIn(f"s.yaml, {message}", str(error))
@@ -107,7 +127,7 @@ class TestShapes(testtools.TestCase):
     def test_the_text_of_a_shape_reads_back(self):
         shape = shapes.from_text(
             "cpus=2, memory=1.5G,disk_spec=1T,disk_spec=5,spread,tag=a,tag=b=c,"
-            "require-with-tag=db,boot_from_volume=no",
+            "require-with-tag=db,boot_from_volume=no,port=p,network=n,for-server=s",
             "here",
         )
         expected = {
@@ -118,6 +138,8 @@ class TestShapes(testtools.TestCase):
             "tags": ["a", "b=c"],
             "affinity": {"require_with_tag": ["db"]},
             "boot_from_volume": False,
+            "networks": [{"port": "p"}, {"uuid": "n"}],
+            "for_server": "s",
         }
         self.assertEqual(expected, shape)
         self.assertEqual(expected, shapes.from_text(shapes.to_text(shape), "here"))
@@ -279,6 +301,44 @@ class TestNoOptionIsIgnored(CommandTestCase):
             self.assertRaises(client.InvalidOption, call)
 
 
+class TestNames(CommandTestCase):
+    def setUp(self):
+        super().setUp()
+        self.connection.current_project_id = "ours"
+        self.networks = self.connection.network.networks
+        self.networks.return_value = [
+            Network(id=f"{project}-net", name="n", project_id=project)
+            for project in ("ours", "theirs")
+        ]
+
+    def test_a_name_means_the_network_of_the_project_that_is_acted_for(self):
+        shape = {"networks": [{"uuid": "n"}, {"port": ID.upper()}]}
+        for project, found in ((None, "ours-net"), ("theirs", "theirs-net")):
+            self.assertEqual(
+                [{"networks": [{"uuid": found}, {"port": ID}]}] * 2,
+                self.capacity.resolve_shapes([shape, shape], project_id=project),
+            )
+        self.assertEqual(2, self.networks.call_count)
+        self.connection.network.ports.assert_not_called()
+
+    def test_a_name_that_does_not_mean_one_thing_stops_the_command(self):
+        self.networks.return_value += [Network(id="shared", name="n", is_shared=True)]
+        for line, text in [
+            ("check --shape flavor=a,network=x", "=x, networks: no network is named"),
+            (f"{BOOK} --shape flavor=a,network=n", "such as ours-net or shared"),
+        ]:
+            self.assert_exits(1, text, line)
+
+    def test_a_look_up_that_fails_casts_no_doubt_on_a_booking(self):
+        self.networks.side_effect = auth_exceptions.ConnectFailure("No Neutron.")
+        self.assertRaises(
+            auth_exceptions.ConnectFailure,
+            self.execute,
+            f"{BOOK} --shape flavor=a,network=n",
+        )
+        self.assertEqual([], self.sent)
+
+
 class TestAnswers(CommandTestCase):
     def test_waiting_ends_at_the_first_answer_that_is_not_transient(self):
         full, never = error(507, "does_not_fit", True), error(507, "does_not_fit")
@@ -304,6 +364,28 @@ class TestAnswers(CommandTestCase):
         self.assert_exits(0, "", f"{BOOK} -f value -c id", down, FOUND, FOUND)
         self.assertEqual(["POST", "GET", "POST"], self.sent)
         self.assertEqual(f"{ID}\n", self.out.getvalue())
+
+    def test_a_hold_shows_its_devices_its_server_and_its_flag(self):
+        hold = {"id": "h", "cpus": 1, "memory": 2, "disk": 3, "state": "available"}
+        hold |= {"server_id": None, "displaced": None, "for_server": "s"}
+        hold |= {"overbooked": True, "flag": "ineligible"}
+        hold["resources"] = {"VCPU": 1, "MEMORY_MB": 2, "DISK_GB": 3, "pci:gpu": 2}
+        found = 200, {"claim": CLAIM | {"holds": [hold]}}
+        for line, text in [
+            ("claim show", "h 1/2/3 pci:gpu=2 available for s (ineligible)"),
+            ("hold list", "| pci:gpu=2 | s | ineligible |"),
+        ]:
+            self.assert_exits(0, "", f"{line} {ID}", found)
+            self.assertIn(text, " ".join(self.out.getvalue().split()))
+
+    def test_nodes_are_listed_by_a_device_that_only_some_have(self):
+        room = {"capacity": 4, "used": 1, "held": 1, "free": 2}
+        nodes = [{"host": "a", "other": {"pci:1:2": room}}, {"host": "b", "other": {}}]
+        report = 200, {"nodes": nodes, "excluded": {}}
+        line = "node list -f value --resource-class"
+        self.assert_exits(0, "", f"{line} pci:1:2 --sort-column 'pci:1:2 Free'", report)
+        self.assertEqual("b 0 0 0 None\na 1 1 2 None\n", self.out.getvalue())
+        self.assert_exits(1, "the nodes have pci:1:2.", f"{line} gpu", report)
 
     def test_a_flavor_that_could_not_be_counted_is_not_shown_as_full(self):
         odd = {"fits": None, "unfragmented": None, "error": "internal_error"}

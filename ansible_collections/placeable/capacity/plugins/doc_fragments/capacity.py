@@ -13,6 +13,10 @@ options:
       - It may also have C(count), C(spread), C(availability_zone), C(image),
         C(server_group), C(boot_from_volume), C(disk_spec), C(tags), C(affinity) and,
         in a claim, the C(servers) to adopt.
+      - Its C(networks) are a list of networks, or of dictionaries with either C(uuid)
+        or C(port). Each network or port is a name or an id.
+      - A shape for one server's resize has just C(for_server), the server's name or
+        id, and C(flavor). One for its unshelve has C(for_server) alone.
     type: list
     elements: raw
   project_id:

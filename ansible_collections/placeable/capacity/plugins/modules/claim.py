@@ -130,6 +130,10 @@ class ClaimModule(CapacityModule):
             return self._end()
 
         self._check_drain()
+        # A claim has ids, so only those can be compared with it.
+        self.shapes = self.shapes and self.capacity.resolve_shapes(
+            self.shapes, project_id=self.params["project_id"]
+        )
         self.rebook = self.params["rebook"] is not False
         claim = self._find()
         before = _summary(claim)
@@ -254,7 +258,7 @@ class ClaimModule(CapacityModule):
         return after
 
     def _ask_about(self, shapes):
-        members = sum(shape["count"] for shape in shapes)
+        members = sum(shape.get("count", 1) for shape in shapes)
         if not members:
             return
         most = self.capacity.get_capabilities().limits.get("max_dry_run_members")
