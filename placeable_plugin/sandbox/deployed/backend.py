@@ -118,8 +118,9 @@ class Deployed(Servers):
     def start_hosts(self, processes: Processes) -> None:
         agents = Program("agents", python(self.site, "agents"))
         if self.site.compute_processes:
-            processes.start([agents, Program("hosts", python(self.site, "hosts"))])
-            processes.start(self.compute_programs())
+            # This makes the nodes' providers, under which Neutron puts its own.
+            processes.start([Program("hosts", python(self.site, "hosts"))])
+            processes.start([agents, *self.compute_programs()])
         else:
             processes.start([agents])
             super().start_hosts(processes)

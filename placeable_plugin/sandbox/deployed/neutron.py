@@ -1,4 +1,4 @@
-"""Neutron: ML2 with Open vSwitch and VLANs, and one shared network."""
+"""Neutron: ML2 with Open vSwitch, VLANs, QoS and segments, and one shared network."""
 
 from placeable_plugin.sandbox import ini, installed, logins
 from placeable_plugin.sandbox.clients import Caller
@@ -10,6 +10,11 @@ from placeable_plugin.sandbox.site import PHYSICAL_NETWORK, Site
 REPORTS_TOPIC = "q-reports-plugin"
 # A host's agent reports only once. This is nearly the most that Neutron accepts.
 AGENT_DOWN_TIME = 24 * 24 * 3600
+# Physical networks for routed segments. The hosts are put in them by turns.
+RACKS = ("rack1", "rack2")
+# What each host can guarantee: kbit/s each way, and thousands of packets a second.
+BANDWIDTH = 10_000_000
+PACKET_RATE = 10_000
 
 
 def files(site: Site, database_url: str, broker: RabbitMQ) -> dict[str, str]:
@@ -20,7 +25,7 @@ def files(site: Site, database_url: str, broker: RabbitMQ) -> dict[str, str]:
             "transport_url": broker.url(),
             "api_paste_config": site.etc / "neutron-api-paste.ini",
             "core_plugin": "ml2",
-            "service_plugins": "router",
+            "service_plugins": "router,qos,placement,segments",
             "rpc_workers": 1,
             "rpc_state_report_workers": 0,
             "agent_down_time": AGENT_DOWN_TIME,
@@ -29,14 +34,18 @@ def files(site: Site, database_url: str, broker: RabbitMQ) -> dict[str, str]:
         "database": {"connection": database_url, "retry_interval": 1},
         "keystone_authtoken": logins.authtoken(site),
         "nova": logins.service(site),
+        "placement": logins.service(site),
         "oslo_concurrency": {"lock_path": site.run},
         "ml2": {
             "type_drivers": "flat,vlan",
             "project_network_types": "vlan",
             "mechanism_drivers": "openvswitch",
-            "extension_drivers": "port_security",
+            "extension_drivers": "port_security,qos",
         },
-        "ml2_type_vlan": {"network_vlan_ranges": f"{PHYSICAL_NETWORK}:100:499"},
+        "ml2_type_vlan": {
+            # A rack has no range, so only an admin's segments are put in one.
+            "network_vlan_ranges": ",".join([f"{PHYSICAL_NETWORK}:100:499", *RACKS])
+        },
     }
     server = uwsgi.sections(site, "network", workers=1)
     server["uwsgi"]["module"] = "neutron.wsgi.api:application"

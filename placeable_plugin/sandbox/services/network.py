@@ -3,7 +3,8 @@
 It has one shared network, and keeps ports in memory. They have no addresses and
 no owner checks. A port keeps any field that it is given, such as
 ``resource_request``. More networks, subnets and extensions can be posted, and are
-served as they were sent.
+served as they were sent until they are deleted. A subnet with a ``segment_id``
+makes its network a routed one, but nothing here writes to Placement.
 """
 
 import secrets
@@ -37,13 +38,17 @@ NEW_PORT = {
     "binding:vif_type": "other",
     "binding:vnic_type": "normal",
 }
-EMPTY = ("extensions", "floatingips", "security_groups", "segments", "subnets")
+EMPTY = ("floatingips", "security_groups", "segments", "subnets")
+# Neutron's client chooses its exception by these names.
+NOT_FOUND = {"ports": "PortNotFound", "networks": "NetworkNotFound"}
 
 Record = dict[str, Any]
 _ports: dict[str, Record] = {}
 _collections: dict[str, dict[str, Record]] = {
     "networks": {str(NETWORK["id"]): NETWORK},
     "ports": _ports,
+    # Nova remembers the list for minutes, so this one cannot wait to be posted.
+    "extensions": {"segment": {"id": "segment", "alias": "segment"}},
     **{name: {} for name in EMPTY},
 }
 
@@ -75,11 +80,11 @@ def application(request: webob.Request) -> webob.Response:
         case "PUT", "ports", _ if key in records:
             records[key].update(request.json["port"])
             return webob.Response(json={"port": records[key]})
-        case "DELETE", "ports", _ if key in records:
+        case "DELETE", _, _ if key in records:
             del records[key]
             return webob.Response(status=204)
     error = {
-        "type": "PortNotFound" if kind == "ports" else "NotFound",
+        "type": NOT_FOUND.get(kind, "NotFound"),
         "message": "The sandbox has no such network resource.",
         "detail": "",
     }
