@@ -28,10 +28,6 @@ def timed(call, *args, **kwargs):
     return time.perf_counter() - start, result
 
 
-def flavor_id(size):
-    return "c{}-m{}".format(*size)
-
-
 class Cloud:
     def __init__(self, sandbox: Sandbox, workload: Workload) -> None:
         self.sandbox, self.workload = sandbox, workload
@@ -57,16 +53,19 @@ class Cloud:
         )
 
     def add_flavors(self, sizes):
-        for cpus, gb in sizes:
-            name = flavor_id((cpus, gb))
+        for size in sizes:
+            name = size.flavor_id
             flavor = {
                 "id": name,
                 "name": name,
-                "vcpus": cpus,
-                "ram": gb * GB,
+                "vcpus": size.cpus,
+                "ram": size.gb * GB,
                 "disk": DISK,
             }
-            self.admin.compute.post("/flavors", {"flavor": flavor})
+            self.admin.compute.post("/flavors", {"flavor": flavor}).ok()
+            if size.extra_specs:
+                body = {"extra_specs": size.extra_specs}
+                self.admin.compute.post(f"/flavors/{name}/os-extra_specs", body).ok()
 
     def schedule(self, size, count, caller=None):
         """Time select_destinations as the conductor calls it, then free its claims."""
@@ -74,7 +73,10 @@ class Cloud:
         context = nova_context.RequestContext(
             caller.user_id, caller.project_id, is_admin=False
         )
-        flavor = Flavor(flavor_id(size), flavor_id(size), size[0], size[1] * GB, DISK)
+        name = size.flavor_id
+        flavor = Flavor(
+            name, name, size.cpus, size.gb * GB, DISK, extra_specs=size.extra_specs
+        )
         spec = specs.build(
             context, Shape(flavor, {}, caller.project_id, caller.user_id)
         )

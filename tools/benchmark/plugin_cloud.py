@@ -8,7 +8,7 @@ import uuid
 
 from nova.scheduler import host_manager
 
-from benchmark.cloud import SMALL, Cloud, flavor_id, timed
+from benchmark.cloud import SMALL, Cloud, timed
 from benchmark.workload import DISK, GB
 from placeable_plugin.core.admission.check import Ceilings
 from placeable_plugin.core.model.shape import Flavor, Shape
@@ -25,18 +25,21 @@ FLOODERS = 8
 def shapes(sizes):
     counts = collections.Counter(sizes)
     return [
-        {"flavor": flavor_id(size), "count": count} for size, count in counts.items()
+        {"flavor": size.flavor_id, "count": count} for size, count in counts.items()
     ]
 
 
 class PluginCloud(Cloud):
-    def fill_with_holds(self, count):
-        """Give other projects this many holds, and ``self.large`` 1,000 more.
+    def fill_with_holds(self, count, large=0):
+        """Give other projects this many holds, and ``self.large`` that many more.
 
         They go straight to the ledger, on each node in turn while it has room.
         """
         free = {
-            n.name: min(n.cpus - n.used("cpus"), (n.memory - n.used("memory")) // GB)
+            n.name: min(
+                n.cpus - n.dedicated_cpus - n.used("cpus"),
+                (n.memory - n.used("memory")) // GB,
+            )
             - 4
             for n in self.workload.nodes
         }
@@ -51,14 +54,21 @@ class PluginCloud(Cloud):
         self._release(self.owner, self._book(self.owner, [{"flavor": "m1.tiny"}]))
         query = "SELECT quota_settings FROM placeable_claims"
         ((self.quota_settings,),) = self.sandbox.sql("placement", query)
-        self.large = self._book_at(
-            self.owner.project_id, list(itertools.islice(slots, 1000))
-        )
+        if large:
+            nodes = list(itertools.islice(slots, large))
+            self.large = self._book_at(self.owner.project_id, nodes)
         for number, start in enumerate(range(0, count, 100)):
             nodes = list(itertools.islice(slots, min(100, count - start)))
             if not nodes:
                 raise SystemExit(f"the nodes have no room for {count} holds")
             self._book_at(f"{number % PROJECTS:032x}", nodes)
+
+    def spread_holds(self, size, count):
+        """Give another project one hold of this size on each of ``count`` nodes."""
+        asked = [{"flavor": size.flavor_id, "count": count, "spread": True}]
+        seconds, claim = timed(self._book, self.owner, asked)
+        assert len({hold["host_id"] for hold in claim["holds"]}) == count
+        return seconds
 
     def ask(self, asked, *, fits):
         seconds, answer = timed(

@@ -5,9 +5,10 @@ import time as clock
 from benchmark.cloud import Cloud
 from benchmark.plugin_cloud import PluginCloud, shapes
 from benchmark.table import Table
+from benchmark.workload import Size
 
 COUNTS = (1, 8, 64)
-SIZE = (4, 8)
+SIZE = Size(4, 8)
 ONE = "stock: schedule 1"
 
 
@@ -81,12 +82,16 @@ class Rounds:
                     call = ours.schedule, SIZE, 1, caller
                     self.time(ours, f"{name} in a flood", name, *call)
 
-    def the_rest(self, upkeep):
-        stock, ours, time = self.stock, self.ours, self.time
-        write, listing = "stock: allocation write", "stock: list 100 servers"
+    def writes(self):
+        stock, ours, write = self.stock, self.ours, "stock: allocation write"
         for _ in range(10):
             self.table.add(write, stock.write_allocation())
             self.table.add("guarded allocation write", ours.write_allocation(), write)
+
+    def the_rest(self, upkeep):
+        stock, ours, time = self.stock, self.ours, self.time
+        listing = "stock: list 100 servers"
+        self.writes()
         time(stock, listing, None, stock.list_servers)
         time(ours, "show 1,000 holds", listing, ours.show_large)
         time(ours, "renew 1,000 holds", listing, ours.renew_large)
