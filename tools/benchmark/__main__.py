@@ -15,7 +15,7 @@ from pathlib import Path
 import nova.conf
 from nova import config, objects
 
-from benchmark.cloud import Cloud
+from benchmark.cloud import Cloud, timed
 from benchmark.hardware_rounds import GPU, HardwareRounds
 from benchmark.plugin_cloud import PluginCloud
 from benchmark.rounds import SIZE, Rounds
@@ -130,7 +130,7 @@ def measure_hardware(stock, ours, args):
 
     run_rounds("With no hardware holds of other projects:")
     held = args.nodes // 4
-    seconds = ours.spread_holds(GPU, held)
+    seconds, _ = timed(ours.spread_holds, GPU, held)
     run_rounds(f"With a GPU held on {held:,} nodes, booked in {seconds:.1f} s:")
 
 

@@ -20,6 +20,8 @@ from placeable_plugin.scheduler.upkeep import passes
 ROOT = "/os-placeable"
 PROJECTS = 50
 FLOODERS = 8
+GROWTH = 25
+DAY = 86400
 
 
 def shapes(sizes):
@@ -65,10 +67,14 @@ class PluginCloud(Cloud):
 
     def spread_holds(self, size, count):
         """Give another project one hold of this size on each of ``count`` nodes."""
-        asked = [{"flavor": size.flavor_id, "count": count, "spread": True}]
-        seconds, claim = timed(self._book, self.owner, asked)
+        shape = {"flavor": size.flavor_id, "spread": True}
+        claim = self._book(self.owner, [{**shape, "count": 1}])
+        # The claim grows in steps, because a tenant's walk has a time limit.
+        for total in (*range(GROWTH, count, GROWTH), count):
+            body = {"claim": {"shapes": [{**shape, "count": total}], "expires_in": DAY}}
+            answer = self.owner.compute.put(f"{ROOT}/claims/{claim['id']}", body)
+            claim = answer.ok()["claim"]
         assert len({hold["host_id"] for hold in claim["holds"]}) == count
-        return seconds
 
     def ask(self, asked, *, fits):
         seconds, answer = timed(
@@ -135,7 +141,7 @@ class PluginCloud(Cloud):
         return self._time(self.owner.compute.get, f"{ROOT}/claims/{self.large}")
 
     def renew_large(self):
-        body = {"claim": {"expires_in": 86400}}
+        body = {"claim": {"expires_in": DAY}}
         return self._time(self.owner.compute.put, f"{ROOT}/claims/{self.large}", body)
 
     def report(self, name):
@@ -188,7 +194,7 @@ class PluginCloud(Cloud):
             fingerprint=id_,
             name=id_,
             shapes=[shape],
-            expires_in=86400,
+            expires_in=DAY,
             quota_settings=self.quota_settings,
             placed=[ledger_calls.Placed(0, root, {root: SMALL}) for root in roots],
         )

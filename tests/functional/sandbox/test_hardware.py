@@ -166,6 +166,17 @@ class TestPausedHardware(HardwareTestCase):
         self.computes.resume(source, "claim")
         self.assertEqual(source, self.wait(self.admin, server, "SHUTOFF")[base.HOST])
 
+    def test_an_unshelve_waits_before_its_claim(self):
+        server = self.create(self.tenant_a, self.gpu)
+        self.act(self.admin, server, "shelve", expect="SHELVED_OFFLOADED")
+        self.computes.pause("b", "claim")
+        path = f"/servers/{server['id']}/action"
+        self.admin.compute.post(path, {"unshelve": {"host": "b"}}).ok()
+        self.assert_waits_unclaimed("b", server)
+        self.computes.resume("b", "claim")
+        self.wait(self.admin, server, "ACTIVE")
+        self.assertIn("b", dict(self.devices_of(server)))
+
     def test_a_delete_waits_with_its_allocation_and_hardware(self):
         server = self.create(self.tenant_a, self.gpu)
         host, path = self.host_of(server), f"/servers/{server['id']}"
