@@ -1,0 +1,1 @@
+"""Shows that an available hold can be used, on scarce and contested hardware."""

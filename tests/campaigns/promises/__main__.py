@@ -1,0 +1,5 @@
+import sys
+
+from tests.campaigns.promises.campaign import main
+
+sys.exit(main(sys.argv[1:]))
