@@ -147,7 +147,8 @@ def _shapes(
         shape = known.get(_kind(one))
         # Shrinking works even after the flavor or the image has been deleted.
         if not shape or (count > shape.count and shape in stored):
-            shape = resolver.resolve(one, f"claim.shapes[{index}]")
+            networks = shape.networks if shape else None
+            shape = resolver.resolve(one, f"claim.shapes[{index}]", networks)
             shape = known[_kind(one)] = dataclasses.replace(
                 shape, usable=resolver.is_usable(shape)
             )

@@ -9,10 +9,12 @@ import msgspec
 from placeable_plugin.api import validation
 from placeable_plugin.conf import CONF
 from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.networks import Networks
 from placeable_plugin.core.model.resources import ORDINARY
 from placeable_plugin.core.model.shape import Flavor, Shape
-from placeable_plugin.nova_adapter.api import creates
+from placeable_plugin.nova_adapter.api import creates, servers
 from placeable_plugin.nova_adapter.api.catalogue import Catalogue, Unusable
+from placeable_plugin.nova_adapter.api.networks import NetworkLookup
 from placeable_plugin.nova_adapter.context import Context
 
 _SPECIAL_SPECS = ("resources", "pci_passthrough:", "accel:")
@@ -22,12 +24,20 @@ class Resolver:
     def __init__(self, context: Context, project_id: str) -> None:
         self._context = context
         self.catalogue = Catalogue(context, project_id)
+        self._networks = NetworkLookup(context)
         self._lenders = functools.cache(self._ordinary_flavors)
 
-    def resolve(self, declared: dict[str, Any], field: str) -> Shape:
-        """:param field: how errors name the shape"""
+    def resolve(
+        self, declared: dict[str, Any], field: str, networks: Networks | None = None
+    ) -> Shape:
+        """
+        :param field: how errors name the shape
+        :param networks: as they were booked before. The ports may be gone by now.
+        """
         with creates.refusals(field):
-            return self._resolve(declared)
+            if "for_server" in declared:
+                return self._step(declared)
+            return self._resolve(declared, networks)
 
     def is_usable(self, shape: Shape) -> bool:
         """Whether any flavor of the project could take a hold of this shape."""
@@ -39,7 +49,19 @@ class Resolver:
             for flavor in self.catalogue.flavors()
         )
 
-    def _resolve(self, declared: dict[str, Any]) -> Shape:
+    def _step(self, declared: dict[str, Any]) -> Shape:
+        catalogue = self.catalogue
+        flavor = catalogue.flavor(declared["flavor"]) if "flavor" in declared else None
+        shape = servers.of_step(
+            self._context,
+            catalogue.project_id,
+            declared["for_server"],
+            flavor,
+            self._networks,
+        )
+        return dataclasses.replace(shape, declared=declared)
+
+    def _resolve(self, declared: dict[str, Any], networks: Networks | None) -> Shape:
         catalogue = self.catalogue
         zone = declared.get("availability_zone", CONF.default_schedule_zone)
         if zone and zone not in catalogue.zones():
@@ -80,6 +102,9 @@ class Resolver:
         )
         if image:
             catalogue.check_image(shape, declared["image"])
+        if asked := declared.get("networks"):
+            networks = networks or self._networks.of_shape(shape, asked)
+            shape = dataclasses.replace(shape, networks=networks)
         return creates.sized(self._context, shape) if flavor.id else self._fenced(shape)
 
     def _fenced(self, raw: Shape) -> Shape:

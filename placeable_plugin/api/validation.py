@@ -75,12 +75,19 @@ def validate(value: Any, schema: Schema, what: str = "request") -> Any:
 def check_shapes(shapes: list[dict[str, Any]], field: str) -> None:
     """The rules between a shape's keys, which a schema cannot put into words."""
     adopted: set[str] = set()
+    stepping: set[str] = set()
     for index, shape in enumerate(shapes):
         raw = [key for key in ("cpus", "memory", "disk", "disk_spec") if key in shape]
         missing = [key for key in ("cpus", "memory") if key not in shape]
         servers = shape.get("servers", [])
         problem = None
-        if "flavor" in shape and raw:
+        if "for_server" in shape:
+            if extra := shape.keys() - {"for_server", "flavor"}:
+                problem = f"for_server takes no other key but flavor, not {min(extra)}"
+            elif shape["for_server"] in stepping:
+                problem = "for_server names a server that is named already"
+            stepping.add(shape["for_server"])
+        elif "flavor" in shape and raw:
             problem = f"give either flavor or {raw[0]}, not both"
         elif "flavor" not in shape and missing:
             problem = f"give a flavor, or cpus and memory ({missing[0]} is missing)"
@@ -144,6 +151,10 @@ def _cause(error: jsonschema.ValidationError) -> str:
         known = error.schema["properties"]
         unknown = next(key for key in error.instance if key not in known)
         return f"{unknown[:_SHOWN]!r} is not one of {', '.join(known)}"
+    if error.validator in ("minProperties", "maxProperties") and (
+        error.schema.get("maxProperties") == 1
+    ):
+        return f"give exactly one of {', '.join(error.schema['properties'])}"
     if str(error.validator).startswith("max") and error.validator != "maximum":
         return f"it is longer than {error.validator_value}"
     # The message starts with the value, which may be huge.

@@ -111,6 +111,22 @@ _SCHEDULER = [
         help="The seconds that a request may wait for a slot before it gets a 429.",
     ),
     cfg.FloatOpt(
+        "max_hold_wait",
+        default=30,
+        min=0,
+        mutable=True,
+        help="The seconds for which a create that would otherwise fail waits for a "
+        "hold whose server is being deleted.",
+    ),
+    cfg.IntOpt(
+        "max_waiting_creates",
+        default=16,
+        min=0,
+        mutable=True,
+        help="The creates that may wait for such holds in one worker. Each takes an "
+        "RPC thread, as those of max_waiting_walks do.",
+    ),
+    cfg.FloatOpt(
         "upkeep_interval",
         default=15,
         min=0.1,
@@ -123,7 +139,8 @@ _SCHEDULER = [
         min=0,
         mutable=True,
         help="The seconds since its last heartbeat after which a node that Nova "
-        "counts as down loses its available holds.",
+        "counts as down loses its available holds. It is also how long a hold whose "
+        "node no longer suits it stays there, if it has nowhere to go.",
     ),
     cfg.IntOpt(
         "over_quota_grace_period",

@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from nova import context as nova_context
 from nova import objects
-from nova.compute import vm_states
+from nova.compute import task_states, vm_states
 from oslo_db import exception as db_exc
 from oslo_utils import timeutils
 
@@ -68,6 +68,23 @@ class StoredServer(NamedTuple):
     node: str | None
     task_state: str | None
     deleted: int
+    vm_state: str | None
+
+    @property
+    def is_leaving(self) -> bool:
+        """Whether it is deleted or being deleted. A soft-deleted one may come back."""
+        return bool(
+            self.deleted
+            or self.vm_state == vm_states.DELETED
+            or self.task_state == task_states.DELETING
+        )
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether it has no build or other task under way."""
+        return bool(self.deleted) or not (
+            self.task_state or self.vm_state == vm_states.BUILDING
+        )
 
 
 def is_outage(exc: BaseException) -> bool:
@@ -226,6 +243,7 @@ def servers(
             _nodes.c.uuid,
             _instances.c.task_state,
             _instances.c.deleted,
+            _instances.c.vm_state,
         )
         .join_from(_instances, _nodes, _on_node(), isouter=True)
         .where(_instances.c.uuid.in_(uuids))
@@ -234,6 +252,12 @@ def servers(
     # A cross-cell resize leaves a deleted copy behind.
     rows = sorted(found.rows(), key=lambda row: not row.deleted)
     return {row[0]: StoredServer(*row) for row in rows}, found.complete
+
+
+def leaving(context: Any, uuids: Collection[str]) -> set[str]:
+    """Those of these servers that are deleted or being deleted."""
+    found = servers(context, uuids)[0] if uuids else {}
+    return {id_ for id_, server in found.items() if server.is_leaving}
 
 
 def never_built(

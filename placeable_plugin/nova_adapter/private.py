@@ -9,6 +9,8 @@ from placeable_plugin.core import requirements
 requirements.check(
     "Nova",
     "nova.compute.api:API._validate_flavor_image_nostatus",
+    "nova.db.api.api:context_manager",
+    "nova.db.api.models:FlavorExtraSpecs.__table__",
     "nova.db.main.api:get_context_manager",
     "nova.db.main.models:ComputeNode.__table__",
     "nova.limit.placement:_get_enforcer",
@@ -20,26 +22,35 @@ requirements.check(
     "nova.scheduler.manager:SchedulerManager.placement_client.fget",
     "nova.scheduler.manager:SchedulerManager.pre_start_hook",
     "nova.scheduler.manager:SchedulerManager.select_destinations",
+    "nova.virt.hardware:_numa_cells_support_network_metadata",
 )
 
 import oslo_messaging as messaging
 from nova import exception
 from nova.compute import api as compute_api
+from nova.db.api import api as api_db
+from nova.db.api import models as api_models
 from nova.db.main import api as db
 from nova.db.main import models
 from nova.limit import placement as unified_limits
 from nova.scheduler import manager
 from nova.scheduler.client import report
+from nova.virt import hardware
 
 compute_nodes = models.ComputeNode.__table__
 services = models.Service.__table__
 instances = models.Instance.__table__
 tags = models.Tag.__table__
 pci_devices = models.PciDevice.__table__
+instance_extra = models.InstanceExtra.__table__
+migrations = models.Migration.__table__
+flavors = api_models.Flavors.__table__
+extra_specs = api_models.FlavorExtraSpecs.__table__
 
 CANDIDATES_VERSION = report.SAME_SUBTREE_VERSION
 
 validate_flavor_image = compute_api.API._validate_flavor_image_nostatus
+cells_reach_networks = hardware._numa_cells_support_network_metadata
 limit_enforcer = unified_limits._get_enforcer
 
 _Manager = manager.SchedulerManager
@@ -48,6 +59,11 @@ _select_destinations = _Manager.select_destinations
 
 def cell_session(cell_context: Any) -> contextlib.AbstractContextManager[Any]:
     return db.get_context_manager(cell_context).reader.using(cell_context)
+
+
+def api_session(context: Any) -> contextlib.AbstractContextManager[Any]:
+    # A copy, since a context keeps the transaction that it is in.
+    return api_db.context_manager.reader.using(context.elevated())
 
 
 def placement_adapter() -> Any:

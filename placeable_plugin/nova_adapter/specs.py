@@ -2,7 +2,7 @@
 
 import dataclasses
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from nova import objects
@@ -11,10 +11,13 @@ from nova.scheduler import utils as scheduler_utils
 from nova.virt import hardware
 
 from placeable_plugin.core.model import resources
+from placeable_plugin.core.model.hardware import GuestCell, Needs
 from placeable_plugin.core.model.hints import Hints
 from placeable_plugin.core.model.resources import Size
-from placeable_plugin.core.model.shape import Devices, Flavor, Image, Shape
-from placeable_plugin.nova_adapter import stand_ins
+from placeable_plugin.core.model.shape import Flavor, Image, Shape
+from placeable_plugin.nova_adapter import ports, stand_ins
+from placeable_plugin.nova_adapter.hardware.numa import PAGE_WORDS
+from placeable_plugin.nova_adapter.ports import get
 
 
 def flavor_of(flavor: Any) -> Flavor:
@@ -71,7 +74,16 @@ def with_devices(shape: Shape) -> Shape:
         requests = pci_request.get_pci_requests_from_flavor(
             flavor, hardware.get_pci_numa_policy_constraint(flavor, image)
         ).requests
-    return dataclasses.replace(shape, devices=_devices_of(requests))
+    return dataclasses.replace(shape, devices=ports.devices_of(requests))
+
+
+def with_needs(context: Any, shape: Shape) -> Shape:
+    """Complete a shape that an earlier release stored."""
+    if shape.needs is not None:
+        return shape
+    if shape.devices is None:  # A scheduler that booked it had its aliases.
+        shape = with_devices(shape)
+    return dataclasses.replace(shape, needs=needs_of(build(context, shape)))
 
 
 def build(context: Any, shape: Shape, group: Any = None) -> Any:
@@ -82,12 +94,12 @@ def build(context: Any, shape: Shape, group: Any = None) -> Any:
         shape = with_devices(shape)
     spec = objects.RequestSpec.from_components(
         context,
-        str(uuid.uuid4()),
+        shape.for_server or str(uuid.uuid4()),
         image,
         flavor,
         hardware.numa_get_constraints(flavor, image),
         objects.InstancePCIRequests(
-            requests=list(map(_pci_request, shape.devices or ()))
+            requests=list(map(ports.pci_request, shape.devices or ()))
         ),
         {
             "scheduler_hints": shape.hints
@@ -101,12 +113,38 @@ def build(context: Any, shape: Shape, group: Any = None) -> Any:
         user_id=shape.user_id,
     )
     spec.is_bfv = shape.boot_from_volume
+    ports.add_to(spec, shape.networks)
     return spec
 
 
 def size_of(spec: Any) -> Size:
     request = scheduler_utils.ResourceRequest.from_request_spec(spec)
     return resources.without_ports(request.merged_resources())
+
+
+def needs_of(spec: Any) -> Needs:
+    requests = get(get(spec, "pci_requests"), "requests") or ()
+    devices, topology = ports.devices_of(requests), get(spec, "numa_topology")
+    if not topology:
+        return Needs(devices=devices)
+    cells = tuple(
+        GuestCell(
+            len(cell.cpuset),
+            len(get(cell, "pcpuset") or ()),
+            cell.memory,
+            PAGE_WORDS.get(get(cell, "pagesize"), get(cell, "pagesize")),
+            get(cell, "cpu_thread_policy"),
+        )
+        for cell in topology.cells
+    )
+    near = get(spec, "network_metadata")
+    return Needs(
+        cells,
+        bool(topology.emulator_threads_isolated),
+        devices,
+        frozenset(get(near, "physnets") or ()),
+        bool(get(near, "tunneled")),
+    )
 
 
 def hints_of(stored: Mapping[str, list[Any]]) -> dict[str, list[str]]:
@@ -120,45 +158,22 @@ def hints_of(stored: Mapping[str, list[Any]]) -> dict[str, list[str]]:
 
 def shape_of(spec: Any, **fields: Any) -> Shape:
     """The shape of a real server."""
-    hints = hints_of(_get(spec, "scheduler_hints") or {})
-    group, image = _get(spec, "instance_group"), _get(spec, "image")
-    pci = _get(spec, "pci_requests")
+    hints = hints_of(get(spec, "scheduler_hints") or {})
+    group, image = get(spec, "instance_group"), get(spec, "image")
+    needs = needs_of(spec)
     return Shape(
         flavor_of(spec.flavor),
         size_of(spec),
         spec.project_id,
-        _get(spec, "user_id"),
-        zone=_get(spec, "availability_zone"),
+        get(spec, "user_id"),
+        zone=get(spec, "availability_zone"),
         image=image_of(image) if image else None,
-        devices=_devices_of(pci.requests if pci else ()),
-        group=_get(group, "uuid") if group else None,
-        boot_from_volume=bool(_get(spec, "is_bfv")),
+        devices=tuple(one for one in needs.devices if one.alias),
+        networks=ports.networks_of(spec),
+        needs=needs,
+        group=get(group, "uuid") if group else None,
+        boot_from_volume=bool(get(spec, "is_bfv")),
         affinity=Hints.read(hints).affinity,
         hints=hints,
         **fields,
     )
-
-
-def _devices_of(requests: Iterable[Any]) -> tuple[Devices, ...]:
-    """Those that come from a flavor. A port's have no alias."""
-    return tuple(
-        Devices(one.alias_name, one.count, one.spec, _get(one, "numa_policy"))
-        for one in requests
-        if _get(one, "alias_name")
-    )
-
-
-def _pci_request(devices: Devices) -> Any:
-    return objects.InstancePCIRequest(
-        alias_name=devices.alias,
-        count=devices.count,
-        spec=devices.specs,
-        numa_policy=devices.numa_policy,
-        request_id=str(uuid.uuid4()),
-        requester_id=None,
-        is_new=False,
-    )
-
-
-def _get(nova_object: Any, name: str) -> Any:
-    return getattr(nova_object, name) if name in nova_object else None

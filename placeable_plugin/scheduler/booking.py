@@ -13,9 +13,11 @@ from placeable_plugin.core.model.refusal import Refusal
 from placeable_plugin.core.protocol import scheduler_calls as calls
 from placeable_plugin.core.protocol.ledger_calls import MissingHolds, Placed, Written
 from placeable_plugin.core.walk import empty_cloud, placing
+from placeable_plugin.core.walk.hardware.machine import Want
 from placeable_plugin.core.walk.walk import Walk
 from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.nova_adapter.flavors import Flavors
 from placeable_plugin.scheduler import health, walks
 from placeable_plugin.scheduler.cloud import Cloud, Snapshot
 
@@ -33,8 +35,9 @@ def book(cloud: Cloud, context: Context, call: calls.Book) -> Written:
             return written
         cells = [one.cell for one in missing.shapes]
         snapshot = cloud.snapshot(context, [write.project_id], cells=cells)
+        wanted = _as_of_today(context, missing) if write.rebook else missing
         # Rivals weigh hosts alike, so a loser moves further down the list each time.
-        found = _Assignment(snapshot, missing).find(scatter=1 + 2 * round_)
+        found = _Assignment(snapshot, wanted).find(scatter=1 + 2 * round_)
         if isinstance(found, Refusal):
             LOG.debug("Claim %s does not fit: %s", write.id, found)
             # The room may have gone to this very request, sent twice.
@@ -46,14 +49,22 @@ def book(cloud: Cloud, context: Context, call: calls.Book) -> Written:
             snapshot.hosts.nodes[one.node].host for one in found
         )
         LOG.debug("Booking holds of claim %s on %s", write.id, dict(hosts))
+        placed = dataclasses.replace(
+            write, placed=found, judged=snapshot.hardware.generations
+        )
         try:
-            written = ledger.call(context, dataclasses.replace(write, placed=found))
+            written = ledger.call(context, placed)
         except errors.Error as error:
             if not error.fields.pop("lost_race", False) or round_ == _ROUNDS - 1:
                 raise
     if written.missing:
         raise errors.claim_busy()
     return written
+
+
+def _as_of_today(context: Context, missing: MissingHolds) -> MissingHolds:
+    shapes = list(map(Flavors(context).refreshed, missing.shapes))
+    return dataclasses.replace(missing, shapes=shapes)
 
 
 class _Assignment:
@@ -68,12 +79,14 @@ class _Assignment:
         prepared = walks.prepare(snapshot, (missing.shapes[entry] for entry in entries))
         self._by_entry = dict(zip(entries, prepared, strict=True))
         self._walks = walks.Walks(snapshot, prepared)
+        self._unadoptable: Refusal | None = None
 
     def find(self, *, scatter: int) -> list[Placed] | Refusal:
         members = shape.members(self._missing.shapes, self._missing.wanted)
-        outcome = placing.greedy(
-            self._start(), self._by_entry, members, scatter=scatter
-        )
+        walk = self._start()
+        if self._unadoptable:
+            return self._unadoptable
+        outcome = placing.greedy(walk, self._by_entry, members, scatter=scatter)
         spots = outcome.spots
         if outcome.refusal:
             found = placing.exact(self._start, self._by_entry, members)
@@ -97,7 +110,20 @@ class _Assignment:
             walk.room.book(settled.amounts)
             if settled.entry in self._by_entry:
                 walk.chooser.keep_apart(self._by_entry[settled.entry], settled.node)
+        self._adopt(walk)
         return walk
+
+    def _adopt(self, walk: Walk) -> None:
+        """Put hardware holds under running servers, and note one that cannot be."""
+        shapes, judge = self._missing.shapes, walk.chooser.hardware
+        for server, placed in self._missing.adopted.items():
+            needs = shapes[placed.entry].needs
+            assert judge and needs
+            if drop := judge.adopt(Want(needs, placed.amounts), placed.node, server):
+                first = sum(one.count for one in shapes[: placed.entry])
+                self._unadoptable = Refusal(
+                    *drop, True, "fragmentation", placed.entry, first
+                )
 
     def _corrected(self, refusal: Refusal) -> Refusal:
         """Judge whether the whole claim, with the holds it keeps, could ever fit."""

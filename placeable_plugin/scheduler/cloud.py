@@ -13,6 +13,7 @@ from placeable_plugin.core.model.providers import Provider, Providers
 from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.nova_adapter.hardware.readings import NovaReadings
 from placeable_plugin.nova_adapter.hosts.host_cache import CellReading, HostCache
 from placeable_plugin.nova_adapter.hosts.view import HostView
 
@@ -32,6 +33,7 @@ class Snapshot:
     #: Whether any project at all has one.
     has_claims: bool
     floors: Floors
+    hardware: NovaReadings
 
 
 class Cloud:
@@ -88,7 +90,13 @@ class Cloud:
                 self.hosts.keep_weights_of(providers.by_uuid.keys())
         hosts = HostView(reading, providers, self._give_way)
         return Snapshot(
-            context, providers, hosts, read.claims, read.has_claims, read.floors
+            context,
+            providers,
+            hosts,
+            read.claims,
+            read.has_claims,
+            read.floors,
+            NovaReadings(hosts),
         )
 
     def recent_providers(self, context: Context, including: Iterable[str]) -> Providers:

@@ -55,6 +55,7 @@ class Governor:
         self._turns = itertools.count(1)
         self._last_turn: dict[str, int] = {}
         self._creates = 0
+        self._waiting_creates: list[_Ticket] = []
         self._last_dry_run = float("-inf")
         self._refused = 0
 
@@ -96,6 +97,24 @@ class Governor:
                 self._creates -= 1
                 self._changed.notify_all()
 
+    @contextlib.contextmanager
+    def waiting_create(self, project: str, most: int) -> Iterator[Callable[[], bool]]:
+        """Mark a create as idle, and yield a test of whether it may go on waiting."""
+        ticket = _Ticket(project, False, time.monotonic())
+        with self._changed:
+            self._creates -= 1
+            self._waiting_creates.append(ticket)
+            if len(self._waiting_creates) > most:
+                self._turn_one_away(self._waiting_creates)
+            self._changed.notify_all()
+        try:
+            yield lambda: not ticket.turned_away
+        finally:
+            with self._changed:
+                self._creates += 1
+                if not ticket.turned_away:
+                    self._waiting_creates.remove(ticket)
+
     def give_way(self) -> None:
         """If this thread has a dry run's slot, let the creates finish first."""
         with self._changed:
@@ -123,7 +142,7 @@ class Governor:
     def _wait(self, ticket: _Ticket) -> None:
         limits = self._limits()
         if self._next() is not ticket and len(self._waiting) > limits.waiters:
-            self._turn_one_away()
+            self._turn_one_away(self._waiting)
         while self._next() is not ticket:
             left = ticket.since + limits.wait - time.monotonic()
             if ticket.turned_away or left <= 0:
@@ -136,13 +155,13 @@ class Governor:
                 LOG.warning("Project %r is waiting for a walk slot", ticket.project)
             self._changed.wait(min(left, COURTESY / 2))
 
-    def _turn_one_away(self) -> None:
+    def _turn_one_away(self, queue: list[_Ticket]) -> None:
         # The project with most waiters loses its newest, so a flood cannot keep
         # others out of the queue.
-        waiters = collections.Counter(ticket.project for ticket in self._waiting)
-        loser = max(reversed(self._waiting), key=lambda t: waiters[t.project])
+        waiters = collections.Counter(ticket.project for ticket in queue)
+        loser = max(reversed(queue), key=lambda t: waiters[t.project])
         loser.turned_away = True
-        self._waiting.remove(loser)
+        queue.remove(loser)
         self._changed.notify_all()
 
     def _next(self) -> _Ticket | None:

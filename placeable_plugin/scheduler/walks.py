@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 
 from placeable_plugin.core.admission.floors import NO_FLOORS, Floors
 from placeable_plugin.core.model.claim import booked
-from placeable_plugin.core.model.hints import Choice
+from placeable_plugin.core.model.hints import NONE, Choice
 from placeable_plugin.core.model.room import Room
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.walk import best_fit
 from placeable_plugin.core.walk.chooser import Chooser
+from placeable_plugin.core.walk.hardware.judge import Judge
 from placeable_plugin.core.walk.prepared import PreparedShape
 from placeable_plugin.core.walk.walk import Walk
 from placeable_plugin.nova_adapter.walk.preparation import Preparer
@@ -29,9 +30,18 @@ def with_holds(
 ) -> PreparedShape:
     """The same shape, for members that take holds as creates would."""
     shape = prepared.shape
-    claims = (c for c in snapshot.claims if c.project_id == shape.project_id)
-    offers = best_fit.offers(claims, shape, choice, apart=prepared.apart)
-    return dataclasses.replace(prepared, offers=offers, holds_only=choice.named)
+    claims = [c for c in snapshot.claims if c.project_id == shape.project_id]
+    its_own = (
+        i for i in booked(claims, "consumed") if i.hold.server_id == shape.for_server
+    )
+    own = [item.hold for item in its_own]
+    if own and not choice.named and choice.hold != NONE:
+        offers, rest = best_fit.for_resize(claims, shape, apart=prepared.apart)
+    else:
+        offers, rest = best_fit.offers(claims, shape, choice, apart=prepared.apart), []
+    return dataclasses.replace(
+        prepared, offers=offers, last_resort=rest, holds_only=choice.named, own=own
+    )
 
 
 class Walks:
@@ -48,13 +58,19 @@ class Walks:
         shapes = [one.shape for one in self._prepared]
         self._neighbours = snapshot.hosts.tagged(
             {shape.project_id for shape in shapes if shape.affinity.named},
-            but=[*moving, *(shape.drains for shape in shapes if shape.drains)],
+            but=[*moving, *filter(None, (s.drains or s.for_server for s in shapes))],
         )
 
     def for_creates(self, *, ignore_holds: bool = False) -> Walk:
         room = Room(self._snapshot.providers, ignore_holds=ignore_holds)
         floors = NO_FLOORS if ignore_holds else self._snapshot.floors
-        return self._start(room, booking=False, floors=floors)
+        judge = None if ignore_holds else self._judge(booking=False)
+        return self._start(room, judge, booking=False, floors=floors)
+
+    def for_counting(self) -> Walk:
+        """Start a walk whose members are creates, though they put no load on hosts."""
+        room = Room(self._snapshot.providers)
+        return self._start(room, self._judge(booking=False), booking=True)
 
     def for_booking(
         self,
@@ -66,7 +82,9 @@ class Walks:
         :param leaving: the ids of holds that do not, for they are moving or going
         :param stand_for: shapes to spread from the holds that an entry has already
         """
-        walk = self._start(Room(self._snapshot.providers), booking=True)
+        walk = self._start(
+            Room(self._snapshot.providers), self._judge(booking=True), booking=True
+        )
         for item in booked(self._snapshot.claims):
             hold = item.hold
             if hold.displaced or hold.id in leaving:
@@ -77,8 +95,24 @@ class Walks:
                 walk.chooser.keep_apart(sibling, hold.node)
         return walk
 
-    def _start(self, room: Room, *, booking: bool, floors: Floors = NO_FLOORS) -> Walk:
-        chooser = Chooser(room, self._neighbours.copy(), booking=booking, floors=floors)
+    def _judge(self, *, booking: bool) -> Judge:
+        return Judge(self._snapshot.providers, self._snapshot.hardware, booking=booking)
+
+    def _start(
+        self,
+        room: Room,
+        judge: Judge | None,
+        *,
+        booking: bool,
+        floors: Floors = NO_FLOORS,
+    ) -> Walk:
+        chooser = Chooser(
+            room,
+            self._neighbours.copy(),
+            booking=booking,
+            floors=floors,
+            hardware=judge,
+        )
         hosts = WalkHosts(
             self._snapshot.hosts, self._prepared, room, building=not booking
         )

@@ -47,7 +47,7 @@ class Worker:
 
     def schedule(self, request: SchedulingRequest) -> Selections:
         with self._governor.create():
-            return create.schedule(self._cloud, request)
+            return create.schedule(self._cloud, self._governor, request)
 
     def _dry_run(self, context: Context, call: calls.DryRun) -> calls.Answer:
         with self._governor.slot(call.project_id, dry_run=True):

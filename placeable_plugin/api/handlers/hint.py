@@ -17,7 +17,7 @@ from placeable_plugin.core.model.hints import Choice, Hints
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.protocol import ledger_calls, scheduler_calls
 from placeable_plugin.core.walk import best_fit
-from placeable_plugin.nova_adapter import specs
+from placeable_plugin.nova_adapter import cells, specs
 from placeable_plugin.nova_adapter.api import creates
 from placeable_plugin.nova_adapter.calls import ledger, scheduler
 from placeable_plugin.nova_adapter.context import Context
@@ -64,11 +64,29 @@ def _named(context: Context, choice: Choice) -> list[Booked]:
         raise errors.claim_ended(found[0].id)
     if not (holds := best_fit.chosen(found, choice)):
         raise errors.not_found("Hold", str(choice.hold))
-    if (state := holds[0].hold.state) != "available":
+    if (state := holds[0].hold.state) != "available" and not _coming_back(
+        context, holds
+    ):
         raise errors.Error(
             409, f"hold_{state}", f"Hold {choice.hold} is {state}.", hold_id=choice.hold
         )
     return holds
+
+
+def _coming_back(context: Context, holds: list[Booked]) -> list[Booked]:
+    """The holds whose servers are on their way out. A create waits for those."""
+    leaving = cells.leaving(
+        context, [i.hold.server_id for i in holds if i.hold.server_id]
+    )
+    return [item for item in holds if item.hold.server_id in leaving]
+
+
+def _networks(asked: Any) -> list[dict[str, str]]:
+    """A create's ``networks``, as a shape has them. ``auto`` names none."""
+    return [
+        {"port": one["port"]} if one.get("port") else {"uuid": one["uuid"]}
+        for one in (asked if isinstance(asked, list) else ())
+    ]
 
 
 def _shape(
@@ -87,6 +105,7 @@ def _shape(
             "availability_zone": zone,
             "server_group": (stored.get("group") or [None])[0],
             "tags": server.get("tags"),
+            "networks": _networks(server.get("networks")),
             "boot_from_volume": any(
                 str(v.get("boot_index")) == "0"
                 and v.get("destination_type") == "volume"
@@ -113,6 +132,10 @@ def _check_live(
     available = [item for item in holds if item.hold.state == "available"]
     serving = [item for item in available if not best_fit.misfit(item, shape, choice)]
     about: dict[str, Any] = {"hold_id": choice.hold} if choice.hold else {}
+    if len(serving) < shape.count:
+        suitable = [item for item in holds if not best_fit.misfit(item, shape, choice)]
+        if len(serving) + len(_coming_back(context, suitable)) >= shape.count:
+            return
     if available and not serving:
         raise errors.Error(
             409,

@@ -30,5 +30,10 @@ SHAPE = object_of(
     tags=TAGS,
     affinity=object_of(**AFFINITY),
     spread=BOOLEAN,
+    networks=list_of(
+        object_of(uuid=UUID, port=UUID) | {"minProperties": 1, "maxProperties": 1},
+        maxItems=64,
+    ),
+    for_server=UUID,
 )
 CLAIM_SHAPE = object_of(**SHAPE["properties"], servers=list_of(UUID))

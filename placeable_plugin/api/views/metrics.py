@@ -43,7 +43,12 @@ def render(
     headroom: list[tuple[Flavor, calls.Headroom]],
     lacking: WithoutPlugin,
 ) -> bytes:
-    metrics = [*_nodes(nodes), *_ledger(ledger), *_flavors(headroom), *_worker(nodes)]
+    metrics = [
+        *_nodes(nodes),
+        *_ledger(nodes, ledger),
+        *_flavors(headroom),
+        *_worker(nodes),
+    ]
     metrics += _installation(nodes, ledger, lacking)
     return prometheus_client.generate_latest(_Collected(metrics))
 
@@ -100,11 +105,11 @@ def _nodes(nodes: calls.NodeReport) -> Metrics:
     )
 
 
-def _ledger(ledger: calls.LedgerReport) -> Metrics:
-    yield _gauge("claims", "Active claims.", "", [[ledger.claims]])
+def _ledger(nodes: calls.NodeReport, ledger: calls.LedgerReport) -> Metrics:
+    yield _gauge("claims", "Active claims.", "", [[len(ledger.owners)]])
     yield _gauge("holds", "Holds of active claims.", "state", ledger.holds.items())
     held: collections.Counter[tuple[str, str]] = collections.Counter()
-    for one in ledger.holdings:
+    for one in report.holdings(nodes, ledger):
         held.update({(one.project_id, name): n for name, n in one.held.items()})
     yield _gauge(
         "project_held",

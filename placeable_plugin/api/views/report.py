@@ -17,19 +17,28 @@ def resources(
 ) -> dict[str, Any]:
     """:param hosts: the host of each node that a displaced hold has left"""
     held_by = collections.defaultdict(list)
-    for one in ledger.holdings:
+    for one in holdings(nodes, ledger):
         held_by[one.node].append(
             {
                 "project_id": one.project_id,
                 "claim_id": one.claim_id,
                 "claim_name": one.claim_name,
                 **classes.dimensions(one.held),
+                "other": {
+                    name: amount
+                    for name, amount in one.held.items()
+                    if name not in classes.IN_DIMENSIONS
+                },
             }
         )
     until = ledger.suspended_until
     return {
         "total": _room(nodes.total)
-        | {"nodes": len(nodes.nodes), "claims": ledger.claims, "holds": ledger.holds},
+        | {
+            "nodes": len(nodes.nodes),
+            "claims": len(ledger.owners),
+            "holds": ledger.holds,
+        },
         "nodes": [
             {
                 "host": node.host,
@@ -58,6 +67,22 @@ def resources(
         "governor": {"worker": nodes.worker, **dataclasses.asdict(nodes.governor)},
         "guard": {"suspended_until": until and times.iso(until)},
     }
+
+
+def holdings(
+    nodes: calls.NodeReport, ledger: calls.LedgerReport
+) -> list[calls.Holding]:
+    """The ledger's, with the devices that only a scheduler can count."""
+    found = {(one.node, one.claim_id): one for one in ledger.holdings}
+    for node in nodes.nodes:
+        for claim_id, devices in node.held_devices.items():
+            if owner := ledger.owners.get(claim_id):
+                had = found.get((node.uuid, claim_id))
+                held = {**(had.held if had else {}), **devices}
+                found[node.uuid, claim_id] = calls.Holding(
+                    node.uuid, owner.project_id, claim_id, owner.name, held
+                )
+    return list(found.values())
 
 
 def headroom(counted: Iterable[tuple[Flavor, calls.Headroom | None]]) -> dict[str, Any]:

@@ -34,6 +34,8 @@ def of_size(size: Mapping[str, int], servers: int) -> Cost:
 
 
 def of_server(shape: Shape) -> Cost:
+    if shape.step_cost is not None:
+        return Cost(shape.step_cost)
     # Legacy quota counts the flavor's figures, whatever Placement is asked for.
     cost = of_size(shape.size, servers=1)
     cost["cores"], cost["ram"] = shape.flavor.cpus, shape.flavor.memory

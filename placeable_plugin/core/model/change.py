@@ -1,6 +1,7 @@
 """Which holds survive when a claim's shapes are declared anew."""
 
 import collections
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from placeable_plugin.core.model.claim import Hold
@@ -21,10 +22,7 @@ class Plan:
 
 
 def plan(old: list[Shape], holds: list[Hold], new: list[Shape]) -> Plan:
-    entries = collections.defaultdict(list)
-    for entry, shape in enumerate(new):
-        entries[shape.identity].append(entry)
-    matching = [entries[shape.identity] for shape in old]
+    matching = _matching(old, new)
     listed = {server: i for i, shape in enumerate(new) for server in shape.servers}
     wanted = [shape.count - len(shape.servers) for shape in new]
     taken: set[tuple[int, str]] = set()
@@ -62,3 +60,26 @@ def plan(old: list[Shape], holds: list[Hold], new: list[Shape]) -> Plan:
             keep.append((hold, found))
             taken.add((found, hold.node))
     return Plan(keep, drop, [(i, server) for server, i in listed.items()], wanted)
+
+
+def _matching(old: list[Shape], new: list[Shape]) -> list[list[int]]:
+    """For each old entry, the new ones that its holds can serve."""
+
+    def keys(shape: Shape) -> list[Hashable]:
+        # A name may have passed to a new flavor or image.
+        written = shape.declared.get("flavor"), shape.declared.get("image")
+        return [shape.identity, *([("as written", written, shape.kind)] * any(written))]
+
+    entries = collections.defaultdict(list)
+    for entry, shape in enumerate(new):
+        for key in keys(shape):
+            entries[key].append(entry)
+    return [
+        sorted(
+            entry
+            for entry in {entry for key in keys(shape) for entry in entries[key]}
+            if None in (shape.needs, new[entry].needs)
+            or shape.needs == new[entry].needs
+        )
+        for shape in old
+    ]

@@ -14,6 +14,9 @@ from placeable_plugin.core.model.shape import Shape
 #: ``any``, ``explicit``, or what a create must have to take a hold unasked.
 Match = Literal["any", "explicit"] | dict[str, Any]
 
+#: Why a hold that stays where it is may not be usable.
+Flag = Literal["overbooked", "ineligible"]
+
 
 @dataclass(frozen=True)
 class Displacement:
@@ -35,8 +38,19 @@ class Hold:
     #: The part of ``amounts`` that no allocation is using.
     held: Amounts
     server_id: str | None = None
+    #: Whether it has a `flag`.
     overbooked: bool = False
     displaced: Displacement | None = None
+    #: Since when its node has not passed its constraints.
+    ineligible_at: datetime.datetime | None = None
+    #: The migration that keeps it, while its server resizes into another hold.
+    migration_id: str | None = None
+
+    @property
+    def flag(self) -> Flag | None:
+        if not self.overbooked:
+            return None
+        return "ineligible" if self.ineligible_at else "overbooked"
 
     @property
     def state(self) -> str:

@@ -57,6 +57,9 @@ class Provider:
     consumed: int = 0
     #: Whether a hold is on an inventory that it no longer has.
     strands_a_hold: bool = False
+    generation: int = 0
+    #: Whether it is the node of a hold with needs, or one may follow its server here.
+    has_hardware_holds: bool = False
 
 
 class Providers:

@@ -62,5 +62,5 @@ def dimensions(size: Mapping[str, int]) -> dict[str, int]:
 
 
 def without_ports(size: Mapping[str, int]) -> Size:
-    """Leave out bandwidth and packet rate, which no hold books."""
+    """Leave out bandwidth and packet rate, which a hold need not cover."""
     return {name: n for name, n in size.items() if not name.startswith("NET_")}

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from placeable_plugin.core.model.affinity import Affinity
+from placeable_plugin.core.model.hardware import Devices, Needs
+from placeable_plugin.core.model.networks import NO_NETWORKS, Networks
 from placeable_plugin.core.model.resources import DISK_GB, ORDINARY, Size
 
 
@@ -35,17 +37,6 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Devices:
-    """What one PCI alias of a flavor stood for in the API's configuration."""
-
-    alias: str
-    count: int
-    #: A device must match one of these.
-    specs: list[dict[str, str | None]]
-    numa_policy: str | None
-
-
-@dataclass(frozen=True)
 class Shape:
     """What one server needs, and how many such servers are wanted."""
 
@@ -59,6 +50,9 @@ class Shape:
     image: Image | None = None
     #: None until its aliases are looked up. Shapes of format 1 were stored so.
     devices: tuple[Devices, ...] | None = None
+    networks: Networks = NO_NETWORKS
+    #: None until it is worked out, as for ``devices``.
+    needs: Needs | None = None
     group: str | None = None
     boot_from_volume: bool = False
     tags: frozenset[str] = frozenset()
@@ -69,8 +63,12 @@ class Shape:
     hints: dict[str, list[str]] = field(default_factory=dict)
     #: Running servers to adopt.
     servers: tuple[str, ...] = ()
-    #: The server that a drain holds room for, and the cell that it cannot leave.
+    #: The server that a drain holds room for.
     drains: str | None = None
+    #: The server whose resize or unshelve it stands for, and what quota that costs.
+    for_server: str | None = None
+    step_cost: dict[str, int] | None = None
+    #: The cell that such a server cannot leave.
     cell: str | None = None
     exclude_hosts: tuple[str, ...] = ()
     #: The shape as the tenant wrote it.
@@ -88,25 +86,42 @@ class Shape:
         return self.image.id if self.image else None
 
     @property
-    def special(self) -> frozenset[str]:
-        """The scarce things that it asks for, whether Placement tracks them or not."""
+    def alias_counts(self) -> collections.Counter[str]:
+        """Its flavor's PCI devices, each kind named ``pci:ALIAS``."""
+        counts: collections.Counter[str] = collections.Counter()
         aliases = self.flavor.extra_specs.get("pci_passthrough:alias", "")
-        devices = {alias.partition(":")[0].strip() for alias in aliases.split(",")}
-        return frozenset(self.size.keys() - ORDINARY | devices - {""})
+        for item in filter(None, aliases.split(",")):
+            alias, _, count = item.partition(":")
+            counts[f"pci:{alias.strip()}"] += int(count or 1)
+        return counts
 
     @property
-    def identity(self) -> tuple[Any, ...]:
-        """Equal for shapes whose holds can stand in for each other."""
+    def scarce(self) -> collections.Counter[str]:
+        """All but its ordinary resources, whether Placement counts them or not."""
+        classes = {name: n for name, n in self.size.items() if name not in ORDINARY}
+        ports = self.networks.size + self.networks.function_counts
+        return collections.Counter(classes) + self.alias_counts + ports
+
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        """All of its `identity` but its flavor and image."""
         return (
-            self.flavor.id,
             frozenset(self.size.items()),
             self.zone,
-            self.image_id,
             self.group,
             self.tags,
             self.affinity,
             self.drains,
+            self.for_server,
+            self.networks.ids,
+            self.networks.segments,
+            frozenset(self.networks.size.items()),
         )
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """Equal for shapes whose holds can stand in for each other."""
+        return self.flavor.id, self.image_id, self.kind
 
 
 def walk_order(shapes: list[Shape]) -> list[int]:
@@ -117,7 +132,8 @@ def walk_order(shapes: list[Shape]) -> list[int]:
 def total_size(shapes: list[Shape], counts: list[int]) -> collections.Counter[str]:
     size: collections.Counter[str] = collections.Counter()
     for shape, count in zip(shapes, counts, strict=True):
-        size.update({name: amount * count for name, amount in shape.size.items()})
+        for name, amount in (*shape.size.items(), *shape.networks.size.items()):
+            size[name] += amount * count
     return size
 
 

@@ -9,6 +9,7 @@ from placeable_plugin.core.admission.floors import Floors
 from placeable_plugin.core.admission.quota import Quota
 from placeable_plugin.core.model.claim import Claim, Match
 from placeable_plugin.core.model.event import Event
+from placeable_plugin.core.model.hardware import NodeHardware
 from placeable_plugin.core.model.providers import Provider
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.core.model.shape import Shape
@@ -50,6 +51,13 @@ class ReadRoom(LedgerCall[RoomUpdate], name="read_snapshot"):
 
 
 @dataclass(frozen=True)
+class ReadHardware(LedgerCall[dict[str, NodeHardware]], name="read_hardware"):
+    """A node that has no provider is left out."""
+
+    nodes: list[str]
+
+
+@dataclass(frozen=True)
 class ListClaims(LedgerCall[list[Claim]], name="list_claims"):
     """Newest first, and never a deleted one."""
 
@@ -75,8 +83,8 @@ class FindHolds(LedgerCall[list[Claim]], name="find_holds"):
     providers: list[str] = field(default_factory=list)
     #: The holds that these servers have, or that a drain keeps for them.
     servers: list[str] = field(default_factory=list)
-    #: Every drain hold.
-    drains: bool = False
+    #: Every hold that is kept for one server, by a drain or by ``for_server``.
+    personal: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,8 @@ class MissingHolds:
     settled: list[Placed]
     #: When the claim was last written. None for a new one.
     as_of: datetime.datetime | None = None
+    #: By server: the adopted holds that need hardware, whole.
+    adopted: dict[str, Placed] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -158,6 +168,8 @@ class WriteClaim(LedgerCall[Written], name="write_claim"):
     attempt: Attempt | None = None
     #: The walk's answer to an earlier `MissingHolds`.
     placed: list[Placed] = field(default_factory=list)
+    #: The generation of each node whose hardware the walk judged.
+    judged: dict[str, int] = field(default_factory=dict)
 
     @property
     def creates(self) -> bool:

@@ -8,7 +8,7 @@ from placeable_plugin.core.model.resources import Size
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.protocol.wire import LedgerCall, SchedulerCall
 
-#: By resource class: capacity, used and held.
+#: By resource class or kind of device: capacity, used and held.
 RoomByClass = dict[str, tuple[int, int, int]]
 
 
@@ -22,6 +22,8 @@ class NodeRoom:
     overbooked: bool
     available: int
     consumed: int
+    #: By claim id: the devices that it holds and does not use.
+    held_devices: dict[str, Size]
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,13 @@ class Holding:
 
 
 @dataclass(frozen=True)
+class Owner:
+    project_id: str
+    #: The claim's.
+    name: str
+
+
+@dataclass(frozen=True)
 class Displaced:
     hold_id: str
     claim_id: str
@@ -90,8 +99,9 @@ class LedgerReport:
     holdings: list[Holding]
     displaced: list[Displaced]
     floors: Floors
-    #: Active claims, and their holds by state, on any node.
-    claims: int
+    #: By the id of each active claim.
+    owners: dict[str, Owner]
+    #: Their holds by state, on any node.
     holds: dict[str, int]
     events: list[EventCount]
     #: The age in seconds of the oldest work that waits for upkeep.

@@ -1,9 +1,12 @@
 """What upkeep asks of the ledger."""
 
+import datetime
 from dataclasses import dataclass, field
 
 from placeable_plugin.core.admission.quota import Quota
+from placeable_plugin.core.model.claim import Flag
 from placeable_plugin.core.model.event import Event
+from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.protocol.ledger_calls import Placed
 from placeable_plugin.core.protocol.wire import LedgerCall
 
@@ -14,11 +17,16 @@ class UpkeepWork:
     projects: dict[str, str | None]
     #: Whether the caller has upkeep's lease. If not, the rest is empty.
     leased: bool
+    #: On the ledger's clock.
+    now: datetime.datetime
     #: The resource classes that the cloud has.
     classes: list[str] = field(default_factory=list)
-    #: Providers under a hold that is flagged overbooked, and deleted ones under any.
+    #: Providers under a hold that is flagged, and deleted ones under any.
     troubled: list[str] = field(default_factory=list)
-    draining: bool = False
+    #: Whether some hold is kept for one server.
+    has_personal_holds: bool = False
+    #: The ids of claims whose holds have no record of their hardware.
+    without_needs: list[str] = field(default_factory=list)
     #: Events to send as notifications. They come again unless `MarkNotified` follows.
     unsent: list[Event] = field(default_factory=list)
     #: Whether the grace of the last `NoteOutage` still runs.
@@ -69,10 +77,21 @@ class RelocateHolds(LedgerCall[None], name="tend"):
     """Upkeep's one write. It is a 409 if a hold or the room has changed meanwhile."""
 
     moves: list[Relocation] = field(default_factory=list)
-    #: Hold id to whether it is now overbooked.
-    overbooked: dict[str, bool] = field(default_factory=dict)
+    #: By hold id, for those whose flag has changed.
+    flags: dict[str, Flag | None] = field(default_factory=dict)
     #: Drain holds whose servers have left.
     drained: list[str] = field(default_factory=list)
+    #: The generation of each node whose hardware the walk judged.
+    judged: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RecordNeeds(LedgerCall[None], name="record_needs"):
+    """Complete a claim of format 1, unless it has been written since ``as_of``."""
+
+    claim_id: str
+    as_of: datetime.datetime
+    shapes: list[Shape]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from placeable_plugin.core import errors
 LOG = logging.getLogger(__name__)
 
 #: Raise it with any change to a call, a reply or a value in one.
-VERSION = 2
+VERSION = 3
 #: The field of a 503 after which the call may yet take effect.
 IN_DOUBT = "in_doubt"
 

@@ -2,7 +2,7 @@
 
 - Which hold a server takes: `Chooser.holds`.
 - Which room it may use: `Chooser.room_for`.
-- Whether a node admits it: `Chooser.rule_against`.
+- Whether a node admits it: `Chooser.rule_against`, and `Chooser.harm` for its hardware.
 
 A walk makes them for dry runs, bookings, re-placement, drains and headroom. Steering
 makes them from inside Nova's own loop, for real creates and moves.
@@ -19,6 +19,7 @@ from placeable_plugin.core.model.refusal import Drop, Stage
 from placeable_plugin.core.model.room import Room
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.walk.best_fit import Offer
+from placeable_plugin.core.walk.hardware.judge import Judge
 from placeable_plugin.core.walk.prepared import Applicant, Spot
 from placeable_plugin.core.walk.query import AtRoots, Candidate
 
@@ -33,9 +34,13 @@ class Chooser:
         *,
         booking: bool = False,
         floors: Floors = NO_FLOORS,
+        hardware: Judge | None = None,
     ) -> None:
-        """:param booking: whether the members must be creatable in any order"""
-        self.room = room
+        """
+        :param booking: whether the members must be creatable in any order
+        :param hardware: None counts no hold's hardware
+        """
+        self.room, self.hardware = room, hardware
         self._neighbours, self._booking, self._floors = neighbours, booking, floors
         self._shunned = Neighbours()
         self._spread: dict[object, set[str]] = collections.defaultdict(set)
@@ -65,6 +70,7 @@ class Chooser:
             offer
             for offer in self.holds(applicant, node)
             if self.room_for(applicant, [candidate], offer.hold)
+            and not self.harm(applicant, Spot(node, candidate, offer.hold))
         ]
         best = min(map(fit, offers), default=None)
         return [offer for offer in offers if fit(offer) == best]
@@ -109,14 +115,14 @@ class Chooser:
         if pinned_as_vcpu and self.room.held(node, resources.PCPU):
             return []
         if not (applicant.offers or applicant.holds_only):  # As for most creates.
-            return self.room_for(applicant, candidates, None)
+            return self._usable(applicant, node, candidates, None)
         holds: list[Hold | None] = [offer.hold for offer in self.holds(applicant, node)]
         found: list[Candidate] = []
         for hold in holds if applicant.holds_only else [*holds, None]:
             if len(found) < len(candidates):
                 had = set(map(id, found))
                 rest = [one for one in candidates if id(one) not in had]
-                found += self.room_for(applicant, rest, hold)
+                found += self._usable(applicant, node, rest, hold)
         return found
 
     def nodes_with_room(
@@ -156,6 +162,14 @@ class Chooser:
             return None
         return Drop(Stage.affinity_constraints, rule)
 
+    def harm(self, applicant: Applicant, spot: Spot) -> Drop | None:
+        """Whether a member there could leave a hold without its cells or devices."""
+        if not self.hardware:
+            return None
+        return self.hardware.drop(
+            applicant, spot.node, spot.candidate.amounts, spot.hold
+        )
+
     def preference(self, applicant: Applicant, node: str) -> int:
         """A node's score by preferred tags, which outranks the weighers."""
         shape = applicant.shape
@@ -169,8 +183,18 @@ class Chooser:
         self.room.charge(spot.candidate.amounts, spot.hold.held if spot.hold else None)
         self.expect(applicant.shape, spot.node)
         self.keep_apart(applicant, spot.node)
+        if self.hardware:
+            self.hardware.charge(
+                applicant, spot.node, spot.candidate.amounts, spot.hold
+            )
         if spot.hold:
             self.give_up(spot.hold)
+
+    def release(self, hold: Hold) -> None:
+        """Give up a hold's room and hardware, as the booking under way will."""
+        self.room.release(hold.held)
+        if self.hardware:
+            self.hardware.release(hold)
 
     def expect(self, shape: Shape, node: str) -> None:
         """Count a server of this shape among a node's tagged servers."""
@@ -183,6 +207,18 @@ class Chooser:
     def keep_apart(self, applicant: Applicant, node: str) -> None:
         """Note a node that has one of a spread applicant's members."""
         self._spread[applicant.spread_key].add(node)
+
+    def _usable(
+        self,
+        applicant: Applicant,
+        node: str,
+        candidates: list[Candidate],
+        hold: Hold | None,
+    ) -> list[Candidate]:
+        found = self.room_for(applicant, candidates, hold)
+        if not (self.hardware and self.hardware.concerns(applicant, node)):
+            return found
+        return [one for one in found if not self.harm(applicant, Spot(node, one, hold))]
 
     def _offers_on(self, applicant: Applicant, node: str) -> list[Offer]:
         if applicant not in self._by_node:

@@ -37,7 +37,7 @@ def explain(walk: Walk, unplaced: Sequence[PreparedShape], *, detail: bool) -> R
         hold.node: _drop(
             walk, prepared, hold.node, walk.judge(prepared, hold.node, hold)
         )
-        for _, hold in offered
+        for hold in (offer.hold for offer in offered)
     }
     if prepared.holds_only and not offered:
         return Refusal(Stage.sufficient_idle_cpu, "hold", True, "saturation")

@@ -38,9 +38,18 @@ class Hosts(Protocol):
         """Run every filter, and return the candidate that Nova would claim."""
 
     def drop(
-        self, prepared: PreparedShape, node: str, stage: Stage, *, empty: bool = False
+        self,
+        prepared: PreparedShape,
+        node: str,
+        stage: Stage,
+        *,
+        empty: bool = False,
+        whole_list: bool = True,
     ) -> Drop | None:
-        """Run one stage's filters on a node that may have no room."""
+        """Run one stage's filters on a node that may have no room.
+
+        :param whole_list: also those that judge a list, and so not one node
+        """
 
     def lacks_devices(self, prepared: PreparedShape, node: str) -> Drop | None:
         """Whether a node with no room also lacks devices that Placement misses."""

@@ -77,12 +77,23 @@ def fits(
     )
     if not (helped or walk.hosts.exhaustive or any(walk.choices(suspect))):
         return False
+    return first_choices(walk, by_entry, todo) is not None
+
+
+def first_choices(
+    walk: Walk,
+    by_entry: Sequence[PreparedShape] | Mapping[int, PreparedShape],
+    todo: list[Member],
+) -> dict[int, Spot] | None:
+    """The greedy walk's spots by member number, or None if it fails."""
+    spots = {}
     for member in todo:
         prepared = by_entry[member.entry]
         if (spot := next(walk.choices(prepared), None)) is None:
-            return False
+            return None
+        spots[member.number] = spot
         walk.charge(prepared, spot)
-    return True
+    return spots
 
 
 def exact(

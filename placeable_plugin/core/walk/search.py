@@ -96,8 +96,7 @@ def _passing(walk: Walk, kinds: Kinds, index: int, *, filtered: bool) -> set[str
     if not filtered:
         return nodes
     sifted = (
-        (n, walk.hosts.sift(prepared, n, walk.fitting(prepared, n), None))
-        for n in nodes
+        (n, walk.sift(prepared, n, walk.fitting(prepared, n), None)) for n in nodes
     )
     return {node for node, found in sifted if not isinstance(found, Drop)}
 
@@ -177,7 +176,7 @@ def _confirm(
             chosen = [
                 c for c in prepared.candidates[node] if _keyed(c) == option.amounts
             ]
-            found = walk.chooser.rule_against(prepared, node) or walk.hosts.sift(
+            found = walk.chooser.rule_against(prepared, node) or walk.sift(
                 prepared, node, chosen, None
             )
             if not isinstance(found, Drop) and not walk.listed(prepared, [node]):

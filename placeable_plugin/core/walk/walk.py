@@ -1,11 +1,12 @@
 """The one walk: the chooser's choices, confirmed by the operator's filters."""
 
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from placeable_plugin.core.model.claim import Hold
 from placeable_plugin.core.model.refusal import Drop, Stage
 from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.walk.best_fit import Offer
 from placeable_plugin.core.walk.chooser import Chooser
 from placeable_plugin.core.walk.hosts import Hosts
 from placeable_plugin.core.walk.prepared import PreparedShape, Spot
@@ -24,10 +25,7 @@ class Walk:
         """Yield where the next member could go, best first: holds, then new room."""
         if prepared.ruled_out:
             return
-        for _, hold in self.chooser.holds(prepared):
-            found = self.judge(prepared, hold.node, hold)
-            if not isinstance(found, Drop) and self.listed(prepared, [hold.node]):
-                yield Spot(hold.node, found, hold)
+        yield from self._in_holds(prepared, self.chooser.holds(prepared))
         if prepared.holds_only:
             return
         nodes, preference = self.open_nodes(prepared), None
@@ -38,6 +36,7 @@ class Walk:
             found = self.verdict(prepared, node)
             assert not isinstance(found, Drop)
             yield Spot(node, found)
+        yield from self._in_holds(prepared, prepared.last_resort)
 
     def judge(
         self, prepared: PreparedShape, node: str, hold: Hold | None = None
@@ -47,10 +46,31 @@ class Walk:
             return Drop(Stage.is_hypervisor, "node")
         if not (candidates := self.fitting(prepared, node, hold)):
             return self._why_full(prepared, node, hold)
-        found = self.hosts.sift(prepared, node, candidates, hold)
+        found = self.sift(prepared, node, candidates, hold)
         if broken := self.chooser.rule_against(prepared, node):
             return min(found, broken) if isinstance(found, Drop) else broken
         return found
+
+    def sift(
+        self,
+        prepared: PreparedShape,
+        node: str,
+        candidates: list[Candidate],
+        hold: Hold | None,
+    ) -> Candidate | Drop:
+        """The first candidate that passes the filters and spoils no hold's hardware."""
+        # The filters come first, since a proof may have to read the node.
+        found = self.hosts.sift(prepared, node, candidates, hold)
+        if isinstance(found, Drop):
+            return found
+        if not (harm := self.chooser.harm(prepared, Spot(node, found, hold))):
+            return found
+        harmless = [
+            one
+            for one in candidates
+            if not self.chooser.harm(prepared, Spot(node, one, hold))
+        ]
+        return self.hosts.sift(prepared, node, harmless, hold) if harmless else harm
 
     def verdict(self, prepared: PreparedShape, node: str) -> Candidate | Drop:
         """`judge` with no hold, remembered until the next charge."""
@@ -81,7 +101,7 @@ class Walk:
 
     def release(self, hold: Hold) -> None:
         """Give up a hold's room, as the booking under way will."""
-        self.room.release(hold.held)
+        self.chooser.release(hold)
         self.hosts.release(hold)
 
     def open_nodes(self, prepared: PreparedShape) -> list[str]:
@@ -133,6 +153,14 @@ class Walk:
             or prepared.query.drop(self.room, node)
             or Drop(Stage.is_hypervisor, "placement")
         )
+
+    def _in_holds(
+        self, prepared: PreparedShape, offers: Iterable[Offer]
+    ) -> Iterator[Spot]:
+        for hold in (offer.hold for offer in offers):
+            found = self.judge(prepared, hold.node, hold)
+            if not isinstance(found, Drop) and self.listed(prepared, [hold.node]):
+                yield Spot(hold.node, found, hold)
 
     def _why_full(self, prepared: PreparedShape, node: str, hold: Hold | None) -> Drop:
         """The shortage, unless a filter of an earlier stage drops the node anyway."""

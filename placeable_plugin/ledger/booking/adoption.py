@@ -3,7 +3,7 @@
 from placeable_plugin.core import errors
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.change import Plan
-from placeable_plugin.core.model.shape import Shape
+from placeable_plugin.core.model.shape import Shape, total_size
 from placeable_plugin.core.protocol.ledger_calls import Placed
 from placeable_plugin.ledger.db import holds, tables
 from placeable_plugin.ledger.db.room import consumers, providers
@@ -44,7 +44,7 @@ def adopt(txn: Transaction, plan: Plan, shapes: list[Shape]) -> Adopted:
         if not nodes:
             raise _conflict("server_not_running", server, "it is on no node")
         size = resources.without_ports(resources.total(allocation))
-        amounts = following.under(known, nodes[0], shape.size, allocation)
+        amounts = following.under(known, nodes[0], total_size([shape], [1]), allocation)
         if resources.uncovered(size, by=shape.size):
             raise _conflict(
                 "hold_too_small", server, f"shapes[{entry}] does not cover it"

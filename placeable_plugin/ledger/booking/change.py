@@ -2,13 +2,16 @@
 
 import collections
 
+from placeable_plugin.core import errors
 from placeable_plugin.core.model import change, messages, refusal, resources
 from placeable_plugin.core.model.claim import Hold
 from placeable_plugin.core.model.shape import Shape, total_size
 from placeable_plugin.core.protocol import ledger_calls as calls
+from placeable_plugin.core.protocol.allocation_key import UNJUDGED
 from placeable_plugin.core.protocol.ledger_calls import Placed
 from placeable_plugin.ledger.booking import adoption
-from placeable_plugin.ledger.db import holds
+from placeable_plugin.ledger.db import holds, tables
+from placeable_plugin.ledger.db.room import arrivals
 from placeable_plugin.ledger.db.transaction import Transaction
 
 
@@ -25,7 +28,7 @@ class Change:
     ) -> None:
         self._txn = txn
         self._call = call
-        self.shapes = new
+        self._old, self.shapes = old, new
         current = []
         concerns_holds = call.shapes is not None or call.rebook
         if claim_key and concerns_holds:
@@ -59,10 +62,22 @@ class Change:
             Placed(placed.entry, placed.node, rest)
             for placed, rest in self.adopted.values()
         ]
-        if self._call.quota is not None and self._is_placed_beside(settled):
+        unproven = {
+            server: placed
+            for server, (placed, _) in self.adopted.items()
+            if self.shapes[placed.entry].needs
+        }
+        is_judged = all(one.node in self._call.judged for one in unproven.values())
+        if (
+            self._call.quota is not None
+            and is_judged
+            and self._is_placed_beside(settled)
+        ):
             return None
         dropped = [hold.id for hold in self.plan.drop]
-        return calls.MissingHolds(self.shapes, self.plan.wanted, dropped, settled)
+        return calls.MissingHolds(
+            self.shapes, self.plan.wanted, dropped, settled, adopted=unproven
+        )
 
     @property
     def placed(self) -> list[Placed]:
@@ -89,17 +104,20 @@ class Change:
         if lacking := holds.lacking(self._txn.session, self.added):
             index, name = lacking
             entry = [*self.placed, *(p for p, _ in self.adopted.values())][index].entry
-            first = sum(shape.count for shape in self.shapes[:entry])
-            error = messages.about_shape(
-                refusal.by_guard(name, entry, first), self.shapes
-            )
             # Only a walk can be tried again. An adopted server is where it is.
-            if index < len(self.placed):
-                error.fields["lost_race"] = True
-            raise error
+            raise self._refusal(entry, name, lost_race=index < len(self.placed))
 
     def apply(self, claim_key: int) -> None:
         txn = self._txn
+        self._require_current()
+        # Upkeep looks again at the nodes whose providers have changed.
+        txn.touch(
+            holds.providers_of(
+                hold
+                for hold, entry in self.plan.keep
+                if self._old[hold.entry].identity != self.shapes[entry].identity
+            )
+        )
         holds.drop(txn, self.plan.drop)
         renumbered = collections.defaultdict(list)
         for hold, entry in self.plan.keep:
@@ -123,6 +141,31 @@ class Change:
         if self.adopted:
             holds.unbind(txn, set(self.adopted))
         holds.add(txn, claim_key, self.shapes, new)
+        for placed in self.placed:
+            if server := self.shapes[placed.entry].for_server:
+                self._require_only_hold(server)
+
+    def _require_current(self) -> None:
+        """Refuse hardware holds on nodes that have changed since the walk read them."""
+        new = [*self.placed, *(placed for placed, _ in self.adopted.values())]
+        entries = {one.node: one.entry for one in new if self.shapes[one.entry].needs}
+        judged = {node: self._call.judged.get(node, UNJUDGED) for node in entries}
+        for node in arrivals.stale(self._txn.session, judged, booking=True):
+            raise self._refusal(entries[node], "hardware", lost_race=True)
+
+    def _require_only_hold(self, server: str) -> None:
+        """Each would cost the quota of the same one step, which may be none."""
+        found = holds.load(self._txn.session, tables.holds.c.for_server == server)
+        if sum(stored.hold.state == "available" for stored in found) > 1:
+            message = f"Server {server} has a hold for its next step already."
+            raise errors.Error(409, "server_has_hold", message, server_id=server)
+
+    def _refusal(self, entry: int, check: str, *, lost_race: bool) -> errors.Error:
+        first = sum(shape.count for shape in self.shapes[:entry])
+        error = messages.about_shape(refusal.by_guard(check, entry, first), self.shapes)
+        if lost_race:
+            error.fields["lost_race"] = True
+        return error
 
     def _is_placed_beside(self, settled: list[Placed]) -> bool:
         brought = collections.Counter(placed.entry for placed in self.placed)

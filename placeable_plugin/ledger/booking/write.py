@@ -185,7 +185,8 @@ def _limits(
 
 def _grants(old: Claim, new: Claim, call: calls.WriteClaim) -> list[str]:
     """The dimensions in which the call asks for a higher limit."""
-    return floors.risen(old.limits or {}, new.limits or {}) if call.limits else []
+    risen = resources.uncovered(new.limits or {}, by=old.limits or {})
+    return risen if call.limits else []
 
 
 def _lock_for_floors(
@@ -228,6 +229,10 @@ def _store(
         values["granted"] = call.limits or None
     if call.shapes is not None or not row:
         values["shapes"] = msgspec.to_builtins(new.shapes)
+        # Holds of format 1 that it keeps still wait for upkeep to record theirs.
+        values["has_needs"] = (not row or row.has_needs) and all(
+            shape.needs is not None for shape in new.shapes
+        )
     if row:
         still_active = _claims.update().where(_claims.c.id == row.id, tables.ACTIVE)
         if not transaction.changed(txn.session, still_active.values(values)):

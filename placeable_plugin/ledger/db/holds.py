@@ -1,22 +1,24 @@
 """Reads and writes holds."""
 
+import collections
 import uuid
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 from oslo_db import exception as db_exc
 from sqlalchemy import orm
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.model import resources
-from placeable_plugin.core.model.claim import Displacement, Hold
+from placeable_plugin.core.model.claim import Displacement, Flag, Hold
 from placeable_plugin.core.model.event import Event
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.protocol.ledger_calls import Placed
 from placeable_plugin.ledger.db import events, tables, transaction
-from placeable_plugin.ledger.db.room import held, inventories
+from placeable_plugin.ledger.db.room import arrivals, held, inventories
 from placeable_plugin.ledger.db.transaction import Transaction
 
 _holds, _amounts, _claims = tables.holds, tables.amounts, tables.claims
@@ -24,9 +26,18 @@ _PURGED_AT_ONCE = 5000
 #: The node of an ended claim's hold.
 _RETIRED = ""
 
+_kept_by = tables.handovers.alias("kept_by")
+
 _HOLDS = (
-    sa.select(_holds, _claims.c.uuid.label("claim_uuid"), _claims.c.project_id)
+    sa.select(
+        *(column for column in _holds.c if column is not _holds.c.needs),
+        _holds.c.needs.is_not(None).label("has_needs"),
+        _claims.c.uuid.label("claim_uuid"),
+        _claims.c.project_id,
+        _kept_by.c.server_id.label("resized"),
+    )
     .join_from(_holds, _claims, _claims.c.id == _holds.c.claim_id)
+    .outerjoin(_kept_by, _kept_by.c.migration_id == _holds.c.server_id)
     .order_by(_holds.c.id)
 )
 _AMOUNTS = sa.select(
@@ -46,6 +57,8 @@ class Stored(NamedTuple):
     claim_id: str
     project_id: str
     drains: str | None
+    for_server: str | None
+    has_needs: bool
 
     def event(self, type_: str, server_id: str | None = None, **details: Any) -> Event:
         return Event(
@@ -66,7 +79,7 @@ def of_claims(session: orm.Session, keys: Collection[int]) -> list[Stored]:
 
 
 def _with_amounts(
-    session: orm.Session, rows: Sequence[sa.Row[Any]], *where: Any
+    session: orm.Session, rows: Sequence[Any], *where: Any
 ) -> list[Stored]:
     if not rows:
         return []
@@ -87,15 +100,19 @@ def _with_amounts(
                 resources.less(amounts[row.id], taken[row.id])
                 if row.id in taken
                 else amounts[row.id],
-                row.server_id if row.id in taken else None,
+                (row.resized or row.server_id) if row.id in taken else None,
                 row.overbooked,
                 row.displaced_at
                 and Displacement(row.displaced_reason, row.displaced_at),
+                row.ineligible_at,
+                row.server_id if row.resized and row.id in taken else None,
             ),
             row.claim_id,
             row.claim_uuid,
             row.project_id,
             row.drains,
+            row.for_server,
+            bool(row.has_needs),
         )
         for row in rows
     ]
@@ -116,6 +133,7 @@ def add(
     if not new:
         return
     by_uuid = {str(uuid.uuid4()): item for item in new}
+    needs = list(map(_needs, shapes))
     txn.session.execute(
         _holds.insert(),
         [
@@ -126,15 +144,38 @@ def add(
                 "node": placed.node,
                 "server_id": server,
                 "drains": shapes[placed.entry].drains,
+                "for_server": shapes[placed.entry].for_server,
+                "needs": needs[placed.entry],
                 "overbooked": False,
             }
             for id_, (placed, server) in by_uuid.items()
         ],
     )
-    keys = txn.session.execute(
-        sa.select(_holds.c.uuid, _holds.c.id).where(_holds.c.uuid.in_(by_uuid))
-    )
+    these = _holds.c.uuid.in_(by_uuid)
+    keys = txn.session.execute(sa.select(_holds.c.uuid, _holds.c.id).where(these))
     _book(txn, [(key, claim_key, by_uuid[id_][0].amounts) for id_, key in keys])
+    if any(needs):
+        _note_generations(txn, these)
+
+
+def record_needs(txn: Transaction, claim_key: int, shapes: list[Shape]) -> None:
+    """Give a claim's holds the needs of their shapes."""
+    by_entry = collections.defaultdict(list)
+    for stored in of_claims(txn.session, [claim_key]):
+        if shapes[stored.hold.entry].needs and not stored.has_needs:
+            by_entry[stored.hold.entry].append(stored.hold)
+    changed = [hold for those in by_entry.values() for hold in those]
+    txn.touch(providers_of(changed))
+    for entry, those in by_entry.items():
+        update(txn, those, needs=_needs(shapes[entry]))
+    _note_generations(txn, _holds.c.id.in_(_keys(changed)))
+
+
+def flag(txn: Transaction, stored: Stored, why: Flag | None) -> None:
+    since = txn.now if why == "ineligible" else None
+    update(txn, [stored.hold], overbooked=bool(why), ineligible_at=since)
+    if why:
+        events.record(txn.session, [stored.event("overbooked", reason=why)])
 
 
 def move(txn: Transaction, moves: list[tuple[Hold, int, str, Amounts]]) -> None:
@@ -147,6 +188,7 @@ def move(txn: Transaction, moves: list[tuple[Hold, int, str, Amounts]]) -> None:
             node=node,
             server_id=hold.server_id,
             overbooked=False,
+            ineligible_at=None,
             displaced_reason=None,
             displaced_at=None,
         )
@@ -154,6 +196,7 @@ def move(txn: Transaction, moves: list[tuple[Hold, int, str, Amounts]]) -> None:
         txn,
         [(hold.serial, claim_key, amounts) for hold, claim_key, _, amounts in moves],
     )
+    _note_generations(txn, _holds.c.id.in_(_keys(hold for hold, *_ in moves)))
 
 
 def displace(txn: Transaction, stored: Stored, reason: str) -> None:
@@ -164,6 +207,7 @@ def displace(txn: Transaction, stored: Stored, reason: str) -> None:
         [stored.hold],
         server_id=None,
         overbooked=False,
+        ineligible_at=None,
         displaced_reason=reason,
         displaced_at=txn.now,
     )
@@ -200,7 +244,13 @@ def retire(session: orm.Session, claim_key: int) -> None:
     session.execute(
         _holds.update()
         .where(_holds.c.id.in_(keys))
-        .values(node=_RETIRED, server_id=None, drains=None, overbooked=False)
+        .values(
+            node=_RETIRED,
+            server_id=None,
+            drains=None,
+            for_server=None,
+            overbooked=False,
+        )
     )
 
 
@@ -240,6 +290,19 @@ def lacking(session: orm.Session, booked: Iterable[Amounts]) -> tuple[int, str] 
             ):
                 return index, name
     return None
+
+
+def _needs(shape: Shape) -> Any:
+    return msgspec.to_builtins(shape.needs) if shape.needs else None
+
+
+def _note_generations(txn: Transaction, which: Any) -> None:
+    """Make stale every judgement of the nodes on which these holds were just put."""
+    txn.session.execute(
+        _holds.update()
+        .where(which, _holds.c.needs.is_not(None))
+        .values(generation=arrivals.generation_of(_holds.c.node))
+    )
 
 
 def _book(txn: Transaction, booked: list[tuple[int, int, Amounts]]) -> None:

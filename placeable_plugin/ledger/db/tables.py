@@ -90,6 +90,8 @@ claims = _table(
     sa.Column("ended_at", TIME),
     sa.Column("deleted", sa.Boolean, nullable=False),
     sa.Column("quota_settings", sa.String(64)),
+    # True once its shapes and holds all record their hardware.
+    sa.Column("has_needs", sa.Boolean),
     sa.UniqueConstraint("uuid", name="uniq_placeable_claims0uuid"),
     sa.Index("placeable_claims_project_idx", "project_id", "ended_at"),
     sa.Index("placeable_claims_ended_idx", "ended_at", "expires_at"),
@@ -103,18 +105,26 @@ holds = _table(
     sa.Column("claim_id", SERIAL, nullable=False),
     sa.Column("entry", sa.Integer, nullable=False),
     sa.Column("node", UUID, nullable=False),
-    # The last server bound. It counts only while it has an allocation here.
+    # The last server bound, or a migration that has kept the hold for itself. It
+    # counts only while it has an allocation here.
     sa.Column("server_id", UUID),
     sa.Column("drains", UUID),
     sa.Column("overbooked", sa.Boolean, nullable=False),
     sa.Column("displaced_reason", sa.String(64)),
     sa.Column("displaced_at", TIME),
+    # Null for a hold that needs no hardware.
+    sa.Column("needs", sa.JSON(none_as_null=True)),
+    # Its node's, once a hold with needs was put there.
+    sa.Column("generation", sa.BigInteger),
+    sa.Column("for_server", UUID),
+    sa.Column("ineligible_at", TIME),
     sa.UniqueConstraint("uuid", name="uniq_placeable_holds0uuid"),
     sa.UniqueConstraint("server_id", name="uniq_placeable_holds0server_id"),
     sa.Index("placeable_holds_claim_idx", "claim_id"),
     sa.Index("placeable_holds_node_idx", "node"),
     sa.Index("placeable_holds_drains_idx", "drains"),
     sa.Index("placeable_holds_overbooked_idx", "overbooked"),
+    sa.Index("placeable_holds_for_server_idx", "for_server"),
 )
 
 amounts = _table(
@@ -139,8 +149,23 @@ handovers = _table(
     sa.Column("id", SERIAL, primary_key=True),
     sa.Column("migration_id", UUID, nullable=False),
     sa.Column("server_id", UUID, nullable=False),
+    # True once the server has taken another hold, which the migration does not share.
+    sa.Column("apart", sa.Boolean),
     sa.UniqueConstraint("migration_id", name="uniq_placeable_handovers0migration_id"),
     sa.Index("placeable_handovers_server_idx", "server_id"),
+)
+
+#: What a server asked of a node's hardware. It counts while it has an allocation there.
+arrivals = _table(
+    "arrivals",
+    sa.Column("node", UUID, primary_key=True),
+    sa.Column("server_id", UUID, primary_key=True),
+    sa.Column("needs", sa.JSON, nullable=False),
+    sa.Column("amounts", sa.JSON, nullable=False),
+    # The node's after the write, or 0 if the write changed no one's judgement.
+    sa.Column("generation", sa.BigInteger, nullable=False),
+    # The server's hardware hold, if that may follow it to this node.
+    sa.Column("brings", UUID),
 )
 
 events = _table(

@@ -58,9 +58,12 @@ def take_from(request: webob.Request) -> AllocationWrite | None:
         )
     except (AttributeError, KeyError, TypeError, ValueError):
         return None
-    if not all(
-        map(_UUID.match, (*parts, *write.providers, *(key.holds if key else ())))
-    ):
+    named = [*parts, *write.providers, *(key.holds if key else ())]
+    if hardware := key and key.hardware:
+        if hardware.node not in write.providers:
+            return None
+        named += filter(None, [hardware.brings])
+    if not all(map(_UUID.match, named)):
         return None
     if key:
         request.body = jsonutils.dump_as_bytes(body)

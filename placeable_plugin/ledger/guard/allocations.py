@@ -11,7 +11,7 @@ from placeable_plugin.core import errors
 from placeable_plugin.core.admission import floors as admission
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.providers import MISSING
-from placeable_plugin.core.protocol.allocation_key import FAULT
+from placeable_plugin.core.protocol.allocation_key import FAULT, STALE
 from placeable_plugin.ledger import private
 from placeable_plugin.ledger.db import faults, suspension, transaction
 from placeable_plugin.ledger.db.room import floors, inventories
@@ -19,6 +19,7 @@ from placeable_plugin.ledger.db.transaction import Transaction
 from placeable_plugin.ledger.guard import allocation_write, other_writes
 from placeable_plugin.ledger.guard.allocation_write import AllocationWrite
 from placeable_plugin.ledger.guard.bindings import Bindings
+from placeable_plugin.ledger.guard.hardware import HardwareCheck
 
 LOG = logging.getLogger(__name__)
 
@@ -94,6 +95,10 @@ def _guard(
     chosen = bindings.choose(key) if key else None
     if key and key.required and not chosen:
         raise _conflict("hold_unavailable", "None of the listed holds is available.")
+    hardware = HardwareCheck(txn, write, chosen)
+    if hardware.is_stale() and not suspension.until(txn.session):
+        detail = "The node's hardware has changed since the scheduler judged it."
+        raise webob.exc.HTTPConflict(detail, comment=STALE)
     check = _RoomCheck(txn, write, bindings)
 
     response = run_handler()
@@ -101,6 +106,7 @@ def _guard(
         raise _Refused(response)
 
     check.note_growth()
+    hardware.record(is_known=bindings.is_known)
     if chosen:
         bindings.bind(chosen)
     bindings.settle()

@@ -43,18 +43,25 @@ class Bindings:
         session, named = txn.session, list(write.allocations)
         known, self.floors_exist = session.execute(_PROBE, {"consumers": named}).one()
         self.family = consumers.Family(session if known else None, named)
-        self._servers = {*named, *self.family.handovers.values()}
+        handovers = self.family.handovers
+        self._consumers = {*named, *handovers.values(), *self.family.apart}
         found = []
         if known:
             found = holds.load(
                 session,
                 sa.or_(
-                    _holds.c.server_id.in_(self._servers), _holds.c.drains.in_(named)
+                    _holds.c.server_id.in_(self._consumers), _holds.c.drains.in_(named)
                 ),
             )
-        self.bound = {s.hold.server_id: s for s in found if s.hold.server_id}
+        #: By server, or by the migration that keeps a hold for itself.
+        self.bound = {
+            s.hold.migration_id or s.hold.server_id: s
+            for s in found
+            if s.hold.server_id
+        }
         self._drains = [stored for stored in found if stored.drains]
-        self._may_have_ended = known
+        #: Whether the ledger or Placement has any record of the write's consumers.
+        self.is_known = bool(known)
         providers = write.providers.union(
             holds.providers_of(stored.hold for stored in found),
             *self.family.allocations.values(),
@@ -62,14 +69,17 @@ class Bindings:
         txn.require(providers, cloud=bool(self.floors_exist))
 
     def erase_ended(self) -> None:
-        if self._may_have_ended:
-            holds.unbind(self._txn, self._servers - self.bound.keys())
+        if self.is_known:
+            holds.unbind(self._txn, self._consumers - self.bound.keys())
 
     @property
     def key(self) -> AllocationKey | None:
-        """The write's key, unless its server has a hold already."""
-        has_one = self._write.allocations.keys() <= self.bound.keys()
-        return None if has_one else self._write.key
+        """The write's key, unless its server has a hold and is not in mid-move."""
+        keeps_its_hold = all(
+            server in self.bound and not self.family.sharing(server)
+            for server in self._write.allocations
+        )
+        return None if keeps_its_hold else self._write.key
 
     def choose(self, key: AllocationKey) -> holds.Stored | None:
         """The first listed hold that is available to the write's server."""
@@ -88,10 +98,14 @@ class Bindings:
             return f"it is {stored.hold.state}"
         if stored.hold.node not in self._write.allocations[server]:
             return "it is on another node"
+        if stored.for_server not in (None, server):
+            return "it is for another server"
         return "it is for a drain" if stored.drains else None
 
     def bind(self, stored: holds.Stored) -> None:
         (server,) = self._write.allocations
+        if migrations := self.family.sharing(server):
+            self._part_from(server, migrations)
         holds.update(self._txn, [stored.hold], server_id=server)
         events.record(self._txn.session, [stored.event("consumed", server)])
 
@@ -99,6 +113,7 @@ class Bindings:
         """Bring bound holds and drain holds into line with the write."""
         before = self.family.allocations.copy()
         self.family.allocations.update(self._write.allocations)
+        self._end_resizes()
         self._record_handovers(before)
         for stored in self._drains:
             if stored.hold.node in self.family.allocations[str(stored.drains)]:
@@ -109,7 +124,7 @@ class Bindings:
         for server, stored in self.bound.items():
             places = [
                 self.family.allocations[consumer]
-                for consumer in (*self.family.migrations(server), server)
+                for consumer in (*self.family.sharing(server), server)
             ]
             if any(stored.hold.node in allocation for allocation in places):
                 continue
@@ -128,10 +143,41 @@ class Bindings:
             return False
         # An earlier migration may be of a size that the server has since given up.
         source = self.family.allocations[migrations[-1]]
-        return not floors.risen(
-            resources.dimensions(resources.total(source)),
+        return not resources.uncovered(
             resources.dimensions(resources.total(asked)),
+            by=resources.dimensions(resources.total(source)),
         )
+
+    def _part_from(self, server: str, migrations: list[str]) -> None:
+        """Leave a resizing server's hold, if it has one, with its migration."""
+        self._txn.session.execute(
+            _handovers.update()
+            .where(_handovers.c.migration_id.in_(migrations))
+            .values(apart=True)
+        )
+        self.family.apart.update(migrations)
+        if old := self.bound.pop(server, None):
+            allocations = self.family.allocations
+            keepers = [m for m in migrations if old.hold.node in allocations[m]]
+            holds.update(self._txn, [old.hold], server_id=next(iter(keepers), None))
+
+    def _end_resizes(self) -> None:
+        """After a resize into a hold, a confirm frees the old and a revert the new."""
+        written = self._write.allocations
+        for migration in self.family.apart & written.keys():
+            if written[migration]:
+                continue
+            old, server = (
+                self.bound.pop(migration, None),
+                self.family.handovers[migration],
+            )
+            reverts = bool(written.get(server))
+            if reverts and (new := self.bound.pop(server, None)):
+                holds.update(self._txn, [new.hold], server_id=None)
+            if old:
+                holds.update(
+                    self._txn, [old.hold], server_id=server if reverts else None
+                )
 
     def _record_handovers(self, before: dict[str, resources.Amounts]) -> None:
         written, handovers = self._write.allocations, self.family.handovers

@@ -9,7 +9,7 @@ from placeable_plugin.core.model import resources, room
 from placeable_plugin.core.model.providers import Providers
 from placeable_plugin.core.model.resources import Amounts
 from placeable_plugin.ledger.db import claims, events, holds, tables
-from placeable_plugin.ledger.db.room import providers
+from placeable_plugin.ledger.db.room import arrivals, providers
 from placeable_plugin.ledger.db.transaction import Transaction
 
 LOG = logging.getLogger(__name__)
@@ -28,6 +28,10 @@ def under(
     """The amounts of a hold of this size on a node, around what is allocated there."""
     serving = known.serving(node)
     homes = {name: p.uuid for p in reversed(serving) for name in p.inventories}
+    # Only a port says which network's bandwidth is meant.
+    homes = {
+        name: homes[name] for name in resources.without_ports(size) if name in homes
+    }
     here = {p.uuid: allocation[p.uuid] for p in serving if p.uuid in allocation}
     return room.lay(size, here, homes)
 
@@ -47,7 +51,7 @@ def follow(
     known = providers.serving(txn.session, allocation)
     node = node or next(iter(nodes_of(known, allocation)), None)
     amounts = node and under(known, node, resources.total(hold.amounts), allocation)
-    if node and amounts and node in allocation and not crowds(txn, stored, node):
+    if node and amounts and node in allocation and _may_go(txn, stored, node):
         txn.require(amounts)
         free = room.Room(known)
         # What it holds now, which the write under way may have changed.
@@ -64,6 +68,14 @@ def follow(
     txn.touch(hold.amounts)
     holds.update(txn, [hold], server_id=None)
     return False
+
+
+def _may_go(txn: Transaction, stored: holds.Stored, node: str) -> bool:
+    hold = stored.hold
+    return not crowds(txn, stored, node) and (
+        not stored.has_needs
+        or arrivals.brings(txn.session, node, hold.server_id, hold.id)
+    )
 
 
 def displace_if_short(

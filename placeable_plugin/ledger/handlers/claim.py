@@ -69,8 +69,8 @@ def find_holds(context: Any, call: calls.FindHolds) -> list[Claim]:
             _holds.c.server_id.in_(call.servers),
             _holds.c.drains.in_(call.servers),
         ]
-    if call.drains:
-        wanted.append(_holds.c.drains.is_not(None))
+    if call.personal:
+        wanted += [_holds.c.drains.is_not(None), _holds.c.for_server.is_not(None)]
     with transaction.read(context) as session:
         found = holds.load(session, sa.or_(sa.false(), *wanted))
         return claims.with_only(session, found)

@@ -2,14 +2,23 @@
 
 from typing import Any
 
+import msgspec
 from oslo_log import log as logging
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.admission import quota
 from placeable_plugin.core.model.claim import booked
 from placeable_plugin.core.protocol import upkeep_calls
-from placeable_plugin.ledger.db import claims, events, holds, overages, transaction
-from placeable_plugin.ledger.db.room import consumers
+from placeable_plugin.core.protocol.allocation_key import UNJUDGED
+from placeable_plugin.ledger.db import (
+    claims,
+    events,
+    holds,
+    overages,
+    tables,
+    transaction,
+)
+from placeable_plugin.ledger.db.room import arrivals, consumers
 from placeable_plugin.ledger.db.transaction import Transaction
 from placeable_plugin.ledger.guard import following
 
@@ -18,26 +27,46 @@ LOG = logging.getLogger(__name__)
 
 def relocate(context: Any, call: upkeep_calls.RelocateHolds) -> None:
     def job(txn: Transaction) -> None:
-        ids = [*(move.hold_id for move in call.moves), *call.overbooked, *call.drained]
+        ids = [*(move.hold_id for move in call.moves), *call.flags, *call.drained]
         found = holds.by_id(txn.session, ids)
         txn.require(
             holds.providers_of(stored.hold for stored in found.values()).union(
                 *(move.to.amounts for move in call.moves if move.to)
             )
         )
+        judged = {
+            move.to.node: call.judged.get(move.to.node, UNJUDGED)
+            for move in call.moves
+            if move.to and move.hold_id in found and found[move.hold_id].has_needs
+        }
+        if arrivals.stale(txn.session, judged, booking=True):
+            raise _stale()
         holds.drop(txn, [found[id_].hold for id_ in call.drained if id_ in found])
-        for id_, flag in call.overbooked.items():
-            if id_ in found and found[id_].hold.overbooked != flag:
-                holds.update(txn, [found[id_].hold], overbooked=flag)
-                events.record(
-                    txn.session, [found[id_].event("overbooked")] if flag else []
-                )
+        for id_, flag in call.flags.items():
+            if id_ in found and found[id_].hold.flag != flag:
+                holds.flag(txn, found[id_], flag)
         for move in call.moves:
             _move(txn, found.get(move.hold_id), move)
         if holds.lacking(
             txn.session, (move.to.amounts for move in call.moves if move.to)
         ):
             raise _stale()
+
+    transaction.write(context, job)
+
+
+def record_needs(context: Any, call: upkeep_calls.RecordNeeds) -> None:
+    def job(txn: Transaction) -> None:
+        this = tables.claims.c.uuid == call.claim_id
+        row = txn.session.execute(claims.SELECT.where(this)).first()
+        if row and row.active and row.updated_at == call.as_of:
+            txn.require(project_id=row.project_id)
+            holds.record_needs(txn, row.id, call.shapes)
+            txn.session.execute(
+                tables.claims.update()
+                .where(this)
+                .values(shapes=msgspec.to_builtins(call.shapes), has_needs=True)
+            )
 
     transaction.write(context, job)
 

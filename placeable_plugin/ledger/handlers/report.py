@@ -83,7 +83,7 @@ def report(context: Any, call: calls.ReportLedger) -> calls.LedgerReport:
             ],
             displaced,
             floors.read(session),
-            len(active),
+            {id_: calls.Owner(project, name) for project, id_, name in active.values()},
             {
                 "available": len(booked - consumed),
                 "consumed": len(consumed),

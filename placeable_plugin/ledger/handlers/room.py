@@ -3,8 +3,9 @@
 from typing import Any
 
 from placeable_plugin.core.admission.floors import NO_FLOORS, Floors
+from placeable_plugin.core.model.hardware import NodeHardware
 from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.ledger.db import claims, transaction
+from placeable_plugin.ledger.db import claims, hardware, transaction
 from placeable_plugin.ledger.db.room import floors, providers
 
 
@@ -25,6 +26,11 @@ def read_room(context: Any, call: calls.ReadRoom) -> calls.RoomUpdate:
             has_claims=bool(theirs) or claims.exist(session),
             floors=floors.read(session) if call.with_floors else NO_FLOORS,
         )
+
+
+def read_hardware(context: Any, call: calls.ReadHardware) -> dict[str, NodeHardware]:
+    with transaction.read(context) as session:
+        return hardware.read(session, call.nodes)
 
 
 def read_floors(context: Any, call: calls.ReadFloors) -> Floors:

@@ -28,6 +28,7 @@ Handler = Callable[[Any, Any], Any]
 HANDLERS: dict[type[wire.LedgerCall[Any]], Handler] = {
     calls.PingLedger: room.ping,
     calls.ReadRoom: room.read_room,
+    calls.ReadHardware: room.read_hardware,
     calls.ReadFloors: room.read_floors,
     calls.ListClaims: claim.list_claims,
     calls.FindHolds: claim.find_holds,
@@ -43,6 +44,7 @@ HANDLERS: dict[type[wire.LedgerCall[Any]], Handler] = {
     upkeep_calls.BeginUpkeep: upkeep.begin,
     upkeep_calls.NoteOutage: upkeep.note_outage,
     upkeep_calls.RelocateHolds: hold.relocate,
+    upkeep_calls.RecordNeeds: hold.record_needs,
     upkeep_calls.FollowServer: hold.follow,
     upkeep_calls.EnforceQuota: hold.enforce_quota,
     report_calls.ReportLedger: report.report,

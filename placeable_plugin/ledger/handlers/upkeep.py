@@ -21,6 +21,7 @@ from placeable_plugin.ledger.db import (
     tables,
     transaction,
 )
+from placeable_plugin.ledger.db.room import arrivals
 from placeable_plugin.ledger.db.transaction import Transaction
 
 _claims, _holds, _amounts = tables.claims, tables.holds, tables.amounts
@@ -40,13 +41,21 @@ _TROUBLED = sa.union(
     ),
     sa.select(_holds.c.node).where(_holds.c.overbooked == sa.true()),
 )
-_DRAINING = sa.select(sa.exists().where(_holds.c.drains.is_not(None)))
+_PERSONAL = sa.select(
+    sa.exists().where(_holds.c.drains.is_not(None))
+    | sa.exists().where(_holds.c.for_server.is_not(None))
+)
+
+_WITHOUT_NEEDS = sa.select(_claims.c.uuid).where(
+    tables.ACTIVE, _claims.c.has_needs.is_not(True)
+)
 
 
 def begin(context: Any, call: upkeep_calls.BeginUpkeep) -> upkeep_calls.UpkeepWork:
     def lease(txn: Transaction) -> upkeep_calls.UpkeepWork:
         leased = leases.take(txn, leases.UPKEEP, call.worker, call.lease)
-        return upkeep_calls.UpkeepWork(claims.quota_settings(txn.session), leased)
+        projects = claims.quota_settings(txn.session)
+        return upkeep_calls.UpkeepWork(projects, leased, txn.now)
 
     if not (work := transaction.write(context, lease)).leased:
         return work
@@ -64,7 +73,8 @@ def begin(context: Any, call: upkeep_calls.BeginUpkeep) -> upkeep_calls.UpkeepWo
             work,
             classes=list(session.scalars(_CLASSES)),
             troubled=list(session.scalars(_TROUBLED)),
-            draining=bool(session.scalar(_DRAINING)),
+            has_personal_holds=bool(session.scalar(_PERSONAL)),
+            without_needs=list(session.scalars(_WITHOUT_NEEDS)),
             recovering=bool(suspension.until(session, suspension.SILENCE)),
             over_quota=list(session.scalars(sa.select(tables.overages.c.project_id))),
         )
@@ -123,6 +133,7 @@ def _purge(txn: Transaction, retention: int) -> None:
             if table is _claims:
                 holds.purge(txn.session, keys)
     attempts.purge(txn)
+    arrivals.purge(txn.session)
     locks = tables.locks
     unused = sa.select(locks.c.name).where(
         locks.c.name.not_in([tables.CLOUD, tables.EVENT_ORDER]),

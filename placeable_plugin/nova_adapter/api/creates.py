@@ -19,9 +19,12 @@ _INVALID = (exception.Invalid, *servers.INVALID_FLAVOR_IMAGE_EXCEPTIONS)
 
 
 def sized(context: Any, shape: Shape) -> Shape:
-    """The shape with its devices, and with Nova's translation of it to resources."""
+    """The shape with its hardware, and with Nova's translation of it to resources."""
     shape = specs.with_devices(shape)
-    return dataclasses.replace(shape, size=specs.size_of(specs.build(context, shape)))
+    spec = specs.build(context, shape)
+    return dataclasses.replace(
+        shape, size=specs.size_of(spec), needs=specs.needs_of(spec)
+    )
 
 
 @contextlib.contextmanager

@@ -7,8 +7,8 @@ from nova import context as nova_context
 from nova import exception, objects
 
 from placeable_plugin.core.model.shape import Shape
-from placeable_plugin.nova_adapter import specs
-from placeable_plugin.nova_adapter.api import catalogue
+from placeable_plugin.nova_adapter.api import catalogue, creates, servers
+from placeable_plugin.nova_adapter.api.networks import NetworkLookup
 
 
 class DrainedHost:
@@ -21,26 +21,24 @@ class DrainedHost:
     def servers(self) -> list[Shape]:
         with nova_context.target_cell(self._context, self._cell) as cell:
             instances = objects.InstanceList.get_by_host(
-                cell, self.host, expected_attrs=["flavor", "tags"]
+                cell, self.host, expected_attrs=list(servers.FIELDS)
             )
             by_uuid = {instance.uuid: instance for instance in instances}
-            shapes = []
+            shapes, networks = [], NetworkLookup(self._context)
             for spec in objects.RequestSpec.get_by_instance_uuids(
                 self._context, list(by_uuid)
             ):
                 instance = by_uuid[spec.instance_uuid]
-                spec.ensure_project_and_user_id(instance)
                 spec.flavor = instance.flavor  # As Nova sets it for a move.
-                spec.requested_resources = []
-                if "pci_requests" in spec and spec.pci_requests:
-                    spec.generate_request_groups_from_pci_requests()
-                shape = specs.shape_of(
-                    spec,
-                    tags=frozenset(tag.tag for tag in instance.tags),
-                    drains=instance.uuid,
-                    cell=self._cell.uuid,
-                    exclude_hosts=(self.host,),
-                )
+                with creates.refusals("drain_host"):
+                    shape = servers.of_move(
+                        spec,
+                        instance,
+                        networks,
+                        drains=instance.uuid,
+                        cell=self._cell.uuid,
+                        exclude_hosts=(self.host,),
+                    )
                 memory, cpus, disk = shape.bulk
                 declared = {"cpus": cpus, "memory": memory, "disk": disk}
                 shapes.append(dataclasses.replace(shape, declared=declared))

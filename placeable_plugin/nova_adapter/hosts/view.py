@@ -75,6 +75,15 @@ class HostView:
         if not self.complete:
             raise errors.unavailable("A cell")
 
+    def aggregates_stamp(self) -> int:
+        """Differs whenever an aggregate's hosts or metadata do."""
+        return hash(
+            frozenset(
+                (one.id, frozenset(one.hosts), frozenset(one.metadata.items()))
+                for one in list(self.host_manager.aggs_by_id.values())
+            )
+        )
+
     def copy_of(self, uuid: str, added: residents.Added) -> Any:
         """A host state for one request. Its PCI stats are shared until `detach`."""
         shared, node = self.states[uuid], self.nodes[uuid]

@@ -18,7 +18,13 @@ from nova.scheduler.client import report
 from oslo_serialization import jsonutils
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol.allocation_key import FAULT, KEY, AllocationKey
+from placeable_plugin.core.protocol.allocation_key import (
+    FAULT,
+    KEY,
+    STALE,
+    AllocationKey,
+)
+from placeable_plugin.core.walk.query import Candidate
 from placeable_plugin.nova_adapter import candidates
 from placeable_plugin.nova_adapter.calls import placement
 
@@ -28,6 +34,10 @@ PAUSES = (0.2, 1.5)
 
 class InDoubt(Exception):
     """A server may or may not have an allocation, so it must not be given another."""
+
+
+class Stale(Exception):
+    """The guard refused a write, because its node's hardware must be judged again."""
 
 
 class _Landed(Exception):
@@ -94,14 +104,20 @@ def _put(
             if response.status_code >= 500:
                 continue
             if not pause or response.status_code != 409:
-                return response
+                return _unless_stale(response)
             if not (found := client.get(url, version, global_request_id)):
                 continue
             has, asked = map(candidates.from_request, (found.json(), body))
             if has.amounts == asked.amounts:
                 raise _Landed()
-            return response
+            return _unless_stale(response)
     raise InDoubt(url)
+
+
+def _unless_stale(response: Any) -> Any:
+    if response.status_code == 409 and STALE in response.text:
+        raise Stale()
+    return response
 
 
 def _refused_the_key(response: Any) -> bool:
@@ -109,11 +125,13 @@ def _refused_the_key(response: Any) -> bool:
 
 
 def add_keys(
-    selections: list[list[Any]], key_for: Callable[[str], AllocationKey | None]
+    selections: list[list[Any]],
+    key_for: Callable[[str, Candidate], AllocationKey | None],
 ) -> None:
     """Add keys to the alternates, which the conductor allocates with no scheduler."""
     for _, *alternates in selections:
         for alternate in alternates:
-            if key := key_for(alternate.compute_node_uuid):
-                request = jsonutils.loads(alternate.allocation_request)
+            request = jsonutils.loads(alternate.allocation_request)
+            candidate = candidates.from_request(request)
+            if key := key_for(alternate.compute_node_uuid, candidate):
                 alternate.allocation_request = jsonutils.dumps(_with_key(request, key))

@@ -7,10 +7,11 @@ from nova import context as nova_context
 from nova import exception, objects
 
 from placeable_plugin.core.model.claim import Claim
+from placeable_plugin.core.model.hardware import Needs
 from placeable_plugin.core.model.hints import Choice, Hints
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.walk.prepared import PreparedShape
-from placeable_plugin.nova_adapter import private, specs
+from placeable_plugin.nova_adapter import ports, private, specs
 from placeable_plugin.nova_adapter.context import Context
 from placeable_plugin.nova_adapter.hosts.view import HostView
 from placeable_plugin.nova_adapter.walk import preparation
@@ -54,8 +55,28 @@ class SchedulingRequest:
 
     @property
     def is_move(self) -> bool:
-        """Whether the server is on a host already, and so consumes no hold."""
+        """Whether the server is on a host already."""
         return not self.first_build and self._existing().host is not None
+
+    @property
+    def is_resize(self) -> bool:
+        return self.is_move and self._existing().instance_type_id != self.spec.flavor.id
+
+    @property
+    def takes_holds(self) -> bool:
+        """A migration or an evacuation consumes no further hold."""
+        return not self.is_move or self.is_resize
+
+    @property
+    def is_forced(self) -> bool:
+        """Whether Nova skips every filter."""
+        return any(
+            ports.get(self.spec, name) for name in ("force_hosts", "force_nodes")
+        )
+
+    @property
+    def needs(self) -> Needs:
+        return specs.needs_of(self.spec)
 
     @property
     def needs_us(self) -> bool:
@@ -65,8 +86,12 @@ class SchedulingRequest:
     def shape(self, claims: list[Claim]) -> Shape:
         """:param claims: the project's, which may make its tags and metadata matter"""
         if self._shape is None:
+            is_a_step = self.takes_holds and not self.first_build
             self._shape = specs.shape_of(
-                self.spec, count=len(self.servers), cell=self.cell
+                self.spec,
+                count=len(self.servers),
+                cell=self.cell,
+                for_server=self.servers[0] if is_a_step else None,
             )
         labels_matter = self.affinity.named or any(
             isinstance(claim.match, dict) or any(shape.tags for shape in claim.shapes)

@@ -22,7 +22,8 @@ from placeable_plugin.nova_adapter.scheduling.request import (
     Selections,
 )
 
-#: Writes an allocation with a key or none, and says whether Placement took it.
+#: Writes an allocation with a key or none, and says whether Placement took it. It may
+#: raise `allocations.Stale`.
 Write = Callable[[AllocationKey | None], bool]
 
 
@@ -57,15 +58,19 @@ class Guide(Protocol):
     ) -> bool:
         """Write an allocation, or return False to have Nova try its next host."""
 
-    def key_for_alternate(self, node: str) -> AllocationKey | None: ...
+    def key_for_alternate(
+        self, node: str, candidate: Candidate
+    ) -> AllocationKey | None: ...
 
 
 class SteeringFailed(Exception):
     """Our part of scheduling failed, as opposed to Nova's. Its cause says how."""
 
 
+_INTERRUPTIONS = SteeringFailed, allocations.InDoubt, errors.Error
+
 #: After any of these, a run has removed the allocations that it made.
-UNDONE = NoHost, SteeringFailed, allocations.InDoubt, errors.Error
+UNDONE = NoHost, *_INTERRUPTIONS
 
 
 @contextlib.contextmanager
@@ -97,21 +102,30 @@ def run(request: SchedulingRequest, guide: Guide) -> Selections:
     return Selections(selections)
 
 
-def run_as_stock(request: SchedulingRequest, key: AllocationKey | None) -> Selections:
-    """Change nothing of Nova's scheduling but the key on each allocation."""
-    overrides = _Keyed(request, key)
+def run_as_stock(
+    request: SchedulingRequest, key_for: Callable[[str], AllocationKey] | None
+) -> Selections:
+    """Change nothing of Nova's scheduling but the key on each allocation.
+
+    :param key_for: gives the key for a node
+    """
+    overrides = _Keyed(request, key_for)
     with overrides.all_or_none():
-        selections = request.run(request.spec, overrides if key else None)
-    allocations.add_keys(selections, lambda node: key)
+        selections = request.run(request.spec, overrides if key_for else None)
+    allocations.add_keys(selections, lambda node, _: key_for and key_for(node))
     return Selections(selections)
 
 
 class _Keyed:
     """Nova's Placement client, host states and order of hosts, with a key added."""
 
-    def __init__(self, request: SchedulingRequest, key: AllocationKey | None) -> None:
+    def __init__(
+        self, request: SchedulingRequest, key_for: Callable[[str], AllocationKey] | None
+    ) -> None:
         self.placement = self
-        self._request, self._key = request, key
+        self._request, self._key_for = request, key_for
+        #: By node: the host states that Nova is working on.
+        self._states: dict[str, Any] = {}
         #: The new servers whose allocations were sent, and so may have landed.
         self._sent: set[str] = set()
 
@@ -123,15 +137,22 @@ class _Keyed:
     def host_states(
         self, nodes: Container[str], stock: Callable[[], Iterable[Any]]
     ) -> Iterable[Any]:
-        return stock()
+        self._states = {state.uuid: state for state in stock()}
+        return self._states.values()
 
     def sort(
         self, hosts: Iterable[Any], stock: Callable[[list[Any]], list[Any]]
     ) -> list[Any]:
         return stock(list(hosts))
 
-    def claim_resources(self, *args: Any, **kwargs: Any) -> bool:
-        return self._write(self._key, *args, **kwargs)
+    def claim_resources(
+        self, context: Any, server: str, request: Any, *rest: Any, **more: Any
+    ) -> bool:
+        key = self._key_for and self._key_for(self._node_of(request))
+        try:
+            return self._write(key, context, server, request, *rest, **more)
+        except allocations.Stale:
+            return False
 
     @contextlib.contextmanager
     def all_or_none(self) -> Iterator[None]:
@@ -139,10 +160,13 @@ class _Keyed:
             yield
         except exception.NoValidHost as refused:  # Nova has removed its allocations.
             raise NoHost(refused.kwargs.get("reason", "")) from None
-        except (SteeringFailed, allocations.InDoubt, errors.Error):
+        except _INTERRUPTIONS:
             for server in self._sent:
                 allocations.delete_allocation(self._request.context, server)
             raise
+
+    def _node_of(self, request: dict[str, Any]) -> str:
+        return next(uuid for uuid in request["allocations"] if uuid in self._states)
 
     def _write(
         self,
@@ -162,7 +186,6 @@ class _Guided(_Keyed):
         super().__init__(request, None)
         self._guide = guide
         self._view: HostView | None = None
-        self._states: dict[str, Any] = {}
 
     @ours()
     def get_allocation_candidates(self, context: Any, request: Any) -> Any:
@@ -215,8 +238,7 @@ class _Guided(_Keyed):
             return self._write(key, context, server, request, *rest, **more)
 
         try:
-            candidate = candidates.from_request(request)
-            node = next(uuid for uuid in candidate.amounts if uuid in self._states)
+            node, candidate = self._node_of(request), candidates.from_request(request)
             return self._guide.allocate(server, node, candidate, write)
         except (allocations.InDoubt, exception.NovaException):
             raise

@@ -1,6 +1,7 @@
 """Looks up what it takes to place a shape, with Nova's own request filters."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from nova import exception, objects
@@ -13,7 +14,7 @@ from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.refusal import Drop, Stage
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.walk.prepared import Group, PreparedShape
-from placeable_plugin.core.walk.query import PlacementQuery
+from placeable_plugin.core.walk.query import Candidate, PlacementQuery
 from placeable_plugin.nova_adapter import candidates, cells, specs, stand_ins
 from placeable_plugin.nova_adapter.hosts.nodes import Node
 from placeable_plugin.nova_adapter.hosts.view import HostView
@@ -76,13 +77,15 @@ def is_apart(group: Any) -> bool:
 class Preparer:
     """Prepares shapes on one view of the hosts. Equal shapes share their look-ups."""
 
-    def __init__(self, view: HostView) -> None:
-        self._view = view
+    def __init__(self, view: HostView, *, with_candidates: bool = True) -> None:
+        """:param with_candidates: false if only the shapes' constraints matter"""
+        self._view, self._with_candidates = view, with_candidates
         self._groups: dict[str | None, Any] = {None: None}
         self._alike: dict[str, NovaShape] = {}
         self._owned = False
 
     def of(self, shape: Shape) -> PreparedShape:
+        shape = specs.with_needs(self._view.context, shape)
         key = repr(
             dataclasses.replace(shape, count=1, declared={}, servers=(), drains=None)
         )
@@ -106,12 +109,16 @@ class Preparer:
         if self._owned and not spec.pci_requests.requests:
             # Nova's filter then skips asking every cell for its version again.
             spec.root_required.add(_OWNER)
-        prepared = for_spec(self._view, shape, spec)
+        prepared = for_spec(
+            self._view, shape, spec, with_candidates=self._with_candidates
+        )
         self._owned = _OWNER in spec.root_required
         return prepared
 
 
-def for_spec(view: HostView, shape: Shape, spec: Any) -> NovaShape:
+def for_spec(
+    view: HostView, shape: Shape, spec: Any, *, with_candidates: bool = True
+) -> NovaShape:
     """:param spec: one that nothing else uses, for the request filters change it"""
     context, group = view.context, spec.instance_group
     if group and "hosts" not in group:
@@ -140,8 +147,10 @@ def for_spec(view: HostView, shape: Shape, spec: Any) -> NovaShape:
         )
 
     text = request.to_querystring()
-    found = candidates.find(context, text, view.providers, view.nodes)
-    falls_back = not CONF.workarounds.disable_fallback_pcpu_query
+    found: Mapping[str, list[Candidate]] = {}
+    if with_candidates:
+        found = candidates.find(context, text, view.providers, view.nodes)
+    falls_back = with_candidates and not CONF.workarounds.disable_fallback_pcpu_query
     if request.cpu_pinning_requested and falls_back and (old := _pin_to_vcpus(view)):
         unpinned = query(pinning=False).to_querystring()
         found = {**found, **candidates.find(context, unpinned, view.providers, old)}

@@ -73,13 +73,19 @@ class WalkHosts:
         )
 
     def drop(
-        self, prepared: PreparedShape, node: str, stage: Stage, *, empty: bool = False
+        self,
+        prepared: PreparedShape,
+        node: str,
+        stage: Stage,
+        *,
+        empty: bool = False,
+        whole_list: bool = True,
     ) -> Drop | None:
         prepared = cast(NovaShape, prepared)
         state = self._even_if_full(prepared, node)
         if empty:
             return self._empty.drop(state, self._spec(prepared))
-        return self._drop(prepared, state, stage)
+        return self._drop(prepared, state, stage, whole_list=whole_list)
 
     def lacks_devices(self, prepared: PreparedShape, node: str) -> Drop | None:
         prepared = cast(NovaShape, prepared)
@@ -217,7 +223,12 @@ class WalkHosts:
         return prepared.spec
 
     def _drop(
-        self, prepared: NovaShape, state: Any, stage: Stage | None
+        self,
+        prepared: NovaShape,
+        state: Any,
+        stage: Stage | None,
+        *,
+        whole_list: bool = True,
     ) -> Drop | None:
         check = prepared.sent_elsewhere(self._view.nodes[state.uuid])
         if check and stage in (None, Stage.is_hypervisor):
@@ -225,7 +236,9 @@ class WalkHosts:
         return (
             None
             if prepared.forced
-            else self._filters.drop(state, self._spec(prepared), stage)
+            else self._filters.drop(
+                state, self._spec(prepared), stage, whole_list=whole_list
+            )
         )
 
     def _join(self, shape: Shape, node: str) -> None:

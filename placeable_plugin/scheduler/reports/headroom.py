@@ -52,7 +52,7 @@ class _FlavorCounter:
         prepared = self._preparer.if_valid(shape)
         if not prepared or prepared.ruled_out:
             return calls.Headroom(0, 0)
-        walk = Walks(self._snapshot, [prepared]).for_booking()
+        walk = Walks(self._snapshot, [prepared]).for_counting()
         passing = self._filters.passing(prepared)
         nodes = [
             node
@@ -73,6 +73,9 @@ class _FlavorCounter:
         fitted: dict[Hashable, int] = {}
         total = 0
         for node in nodes:
+            if walk.chooser.hardware and walk.chooser.hardware.concerns(prepared, node):
+                total += _walk_node(walk, prepared, node)
+                continue
             most = self._free.alone(node, prepared.candidates[node])
             if most is None:
                 total += (

@@ -1,11 +1,11 @@
 """Schedules a create or a move, in as many runs of Nova's scheduler as it takes."""
 
+import functools
 import time
 
 from oslo_log import log as logging
 
 from placeable_plugin.core import errors
-from placeable_plugin.core.protocol.allocation_key import NO_HOLDS
 from placeable_plugin.nova_adapter.calls import faults
 from placeable_plugin.nova_adapter.scheduling import allocations, steered
 from placeable_plugin.nova_adapter.scheduling.no_host import NoHost
@@ -14,23 +14,31 @@ from placeable_plugin.nova_adapter.scheduling.request import (
     Selections,
 )
 from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.scheduler.steering import outcomes
+from placeable_plugin.scheduler.governor import Governor
+from placeable_plugin.scheduler.steering import keys, outcomes
 from placeable_plugin.scheduler.steering.guide import HoldGuide
 from placeable_plugin.scheduler.steering.targets import Targets
+from placeable_plugin.scheduler.steering.waiting import Wait
 
 LOG = logging.getLogger(__name__)
 
 
-def schedule(cloud: Cloud, request: SchedulingRequest) -> Selections:
+def schedule(
+    cloud: Cloud, governor: Governor, request: SchedulingRequest
+) -> Selections:
     """Steer a request. If our part of that fails, schedule it as stock Nova would."""
-    targets = Targets(request)
+    wait = Wait(request, governor)
     try:
-        try:
-            return _steer_patiently(cloud, request, targets)
-        except NoHost as refused:
-            raise outcomes.explained(cloud, request, refused, targets.own) from None
-        except steered.SteeringFailed as failed:
-            return _fall_back(cloud, request, failed)
+        while True:
+            targets = Targets(request)
+            try:
+                return _steer_patiently(cloud, request, targets)
+            except NoHost as refused:
+                if not wait.for_a_hold(targets.claims):
+                    own = [item.hold for item in targets.own]
+                    raise outcomes.explained(cloud, request, refused, own) from None
+            except steered.SteeringFailed as failed:
+                return _fall_back(cloud, request, failed)
     except allocations.InDoubt:
         LOG.exception("Placement may have allocated to %s", request.servers)
         why = errors.unavailable("Placement")
@@ -42,7 +50,7 @@ def _steer(cloud: Cloud, request: SchedulingRequest, targets: Targets) -> Select
     while True:
         with steered.ours():
             applicant, nodes = targets.next()
-            guide = HoldGuide(cloud, request, applicant, nodes)
+            guide = HoldGuide(cloud, request, targets, applicant, nodes)
         if nodes is None and applicant.holds_only:
             raise NoHost()
         try:
@@ -52,7 +60,8 @@ def _steer(cloud: Cloud, request: SchedulingRequest, targets: Targets) -> Select
             if isinstance(exc, NoHost) and targets.learn(applicant, nodes, guide.lost):
                 continue
             raise
-        outcomes.missed(request, targets.claims, guide.taken, guide.lost)
+        if not request.is_move:
+            outcomes.missed(request, targets.claims, guide.taken, guide.lost)
         return selections
 
 
@@ -84,9 +93,8 @@ def _fall_back(
         )
     try:
         # While there may be claims, every allocation must still pass the guard.
-        return steered.run_as_stock(
-            request, NO_HOLDS if cloud.may_have_claims else None
-        )
+        key_for = functools.partial(keys.unjudged, request)
+        return steered.run_as_stock(request, key_for if cloud.may_have_claims else None)
     except NoHost as refused:  # It could take none of its holds.
         raise outcomes.unexplained(refused, why) from None
     except errors.Error as error:

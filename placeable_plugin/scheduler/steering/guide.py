@@ -10,20 +10,27 @@ from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.claim import Hold
 from placeable_plugin.core.model.room import Room
 from placeable_plugin.core.protocol import ledger_calls as calls
-from placeable_plugin.core.protocol.allocation_key import NO_HOLDS, AllocationKey
+from placeable_plugin.core.protocol.allocation_key import AllocationKey
 from placeable_plugin.core.walk.best_fit import Offer
 from placeable_plugin.core.walk.chooser import Chooser
+from placeable_plugin.core.walk.hardware.judge import Judge
 from placeable_plugin.core.walk.prepared import Applicant, Spot
 from placeable_plugin.core.walk.query import Candidate, PlacementQuery
 from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.nova_adapter.candidates import ByNode, limit_of
 from placeable_plugin.nova_adapter.hosts.view import HostView
+from placeable_plugin.nova_adapter.scheduling.allocations import Stale
 from placeable_plugin.nova_adapter.scheduling.request import SchedulingRequest
 from placeable_plugin.nova_adapter.scheduling.steered import Write
 from placeable_plugin.scheduler.cloud import Cloud
 from placeable_plugin.scheduler.steering import shortlist
+from placeable_plugin.scheduler.steering.keys import Keys
+from placeable_plugin.scheduler.steering.targets import Targets
 
 LOG = logging.getLogger(__name__)
+
+#: How often one node is judged again. Each time, a rival's write has succeeded there.
+_JUDGEMENTS = 64
 
 #: Ranks after every hold.
 _NO_HOLD: tuple[float, ...] = (float("inf"),)
@@ -36,6 +43,7 @@ class HoldGuide:
         self,
         cloud: Cloud,
         request: SchedulingRequest,
+        targets: Targets,
         applicant: Applicant,
         nodes: Collection[str] | None,
     ) -> None:
@@ -49,7 +57,9 @@ class HoldGuide:
         self.uses_kept_states = nodes is not None or (
             request.first_build and cloud.hosts.has_only_known_rules
         )
-        self._cloud, self._request = cloud, request
+        self._cloud, self._request, self._targets = cloud, request, targets
+        #: Whether the guard is to bind one of its holds.
+        self._binds = request.takes_holds and not targets.is_drain
         self._applicant, self._nodes = applicant, nodes
         #: The rank of the best hold that is out of sight, or lost to a rival who may
         #: yet give it back, and of the best on a node that passed. A worse hold, or
@@ -75,9 +85,18 @@ class HoldGuide:
             cells=[request.cell],
         )
         projects = [shape.project_id] if shape.affinity.named else []
+        self._judge = Judge(snapshot.providers, snapshot.hardware)
         self._chooser = Chooser(
             Room(snapshot.providers, only_held=True),
             snapshot.hosts.tagged(projects, but=request.servers),
+            hardware=None if request.is_forced else self._judge,
+        )
+        self._keys = Keys(
+            self._applicant,
+            self._targets.own,
+            self._judge,
+            forced=request.is_forced,
+            has_claims=snapshot.has_claims,
         )
         return snapshot.hosts
 
@@ -130,35 +149,56 @@ class HoldGuide:
     def allocate(
         self, server: str, node: str, candidate: Candidate, write: Write
     ) -> bool:
-        if self._request.is_move:
-            LOG.debug("Server %s moves to %s", server, self._name(node))
-            return write(self._plain_key)
-        offers = self._chooser.best_holds(self._applicant, node, candidate)
-        if self._must_wait(node, offers):
+        for _ in range(_JUDGEMENTS):
+            try:
+                return self._allocate(server, Spot(node, candidate), write)
+            except Stale:
+                LOG.debug("The hardware of %s is judged again", self._name(node))
+                self._judge.forget(node, stale=True)
+        return False
+
+    def key_for_alternate(
+        self, node: str, candidate: Candidate
+    ) -> AllocationKey | None:
+        applicant, chooser = self._applicant, self._chooser
+        offers = [
+            offer
+            for offer in (chooser.holds(applicant, node) if self._binds else ())
+            if not chooser.harm(applicant, Spot(node, candidate, offer.hold))
+        ]
+        # Rivals may have taken them all. An empty list still bars free room.
+        required = applicant.holds_only or self._harms(Spot(node, candidate))
+        return self._keys.make(node, candidate.amounts, offers, required=required)
+
+    def _allocate(self, server: str, spot: Spot, write: Write) -> bool:
+        node, candidate, _ = spot
+        offers = []
+        if self._binds:
+            offers = self._chooser.best_holds(self._applicant, node, candidate)
+            if self._must_wait(node, offers):
+                return False
+        if not offers and self._harms(spot):
             return False
-        if not write(_key(offers, required=True) if offers else self._plain_key):
+        key = self._keys.make(node, candidate.amounts, offers, required=bool(offers))
+        if not write(key):
             LOG.debug("Placement refuses server %s on %s", server, self._name(node))
             self._refused(offers)
             return False
         hold = offers[0].hold if offers else None
         self.taken[server] = hold.id if hold else None
-        self._chooser.charge(self._applicant, Spot(node, candidate, hold))
+        self._chooser.charge(self._applicant, spot._replace(hold=hold))
+        self._judge.forget(node)
         ids = " or ".join(offer.hold.id for offer in offers)
         where = f"hold {ids}" if offers else "free room"
         LOG.debug("Server %s takes %s on %s", server, where, self._name(node))
         return True
 
-    def key_for_alternate(self, node: str) -> AllocationKey | None:
-        named = self._applicant.holds_only
-        offers = (
-            [] if self._request.is_move else self._chooser.holds(self._applicant, node)
-        )
-        # Rivals may have taken them all. An empty list still bars free room.
-        return _key(offers, required=named) if offers or named else self._plain_key
-
-    @property
-    def _plain_key(self) -> AllocationKey | None:
-        return NO_HOLDS if self._snapshot.has_claims else None
+    def _harms(self, spot: Spot) -> bool:
+        """Whether an allocation that the guard binds to no hold could spoil one."""
+        applicant, chooser = self._applicant, self._chooser
+        drains = [] if self._binds else chooser.holds(applicant, spot.node)
+        hold = drains[0].hold if drains else None
+        return bool(chooser.harm(applicant, spot._replace(hold=hold)))
 
     def _must_wait(self, node: str, offers: list[Offer]) -> bool:
         """Whether a better hold than these, or than free room, may yet be had."""
@@ -170,10 +210,10 @@ class HoldGuide:
 
     def _refused(self, offers: list[Offer]) -> None:
         self._best_elsewhere = min(self._best_elsewhere, _rank(offers))
-        for _, hold in offers:
+        for hold in (offer.hold for offer in offers):
             self.lost.append(hold.id)
             self._chooser.give_up(hold)
-        if not offers and self._barred_by_floors is None:
+        if not (offers or self._request.is_move) and self._barred_by_floors is None:
             self._barred_by_floors = self._floors_bar_it()
 
     def _floors_bar_it(self) -> bool:
@@ -202,7 +242,3 @@ class HoldGuide:
 
 def _rank(offers: list[Offer]) -> tuple[float, ...]:
     return offers[0].rank if offers else _NO_HOLD
-
-
-def _key(offers: list[Offer], *, required: bool) -> AllocationKey:
-    return AllocationKey([offer.hold.id for offer in offers], required)

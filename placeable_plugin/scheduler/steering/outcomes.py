@@ -47,7 +47,7 @@ def explained(
                 raise
             LOG.warning("Cannot explain the refusal of %s: %s", request.servers, error)
             return unexplained(refused, error)
-        if not request.is_move:
+        if request.takes_holds:
             holds = (i for i in booked(snapshot.claims) if i.hold.id == why.hold_id)
             details = messages.about_shape(why, [shape]).to_dict()
             with _only_logging("record the refusal of", request):
@@ -113,12 +113,13 @@ def _walk(
     snapshot: Snapshot, request: SchedulingRequest, shape: Shape, own: Iterable[Hold]
 ) -> refusal.Refusal:
     prepared = request.prepare(snapshot.hosts, shape)
-    if not request.is_move:
+    if request.takes_holds:
         prepared = walks.with_holds(snapshot, prepared, request.choice)
+    prepared = dataclasses.replace(prepared, own=list(own))
     start = walks.Walks(snapshot, [prepared], moving=request.servers).for_creates
     walk = start()
-    for hold in own:
-        walk.release(hold)
+    for hold in prepared.own:
+        walk.hosts.release(hold)
     found = placing.greedy(walk, [prepared], members([shape])).refusal
     health.rule_out_outage(snapshot)
     if found:

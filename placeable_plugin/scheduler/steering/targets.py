@@ -8,7 +8,8 @@ import collections
 import logging
 import random
 
-from placeable_plugin.core.model.claim import Claim, Hold, booked
+from placeable_plugin.core.model.claim import Booked, Claim, booked
+from placeable_plugin.core.model.hardware import NO_NEEDS
 from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.walk import best_fit
@@ -31,9 +32,14 @@ class Targets:
     """Picks the holds and nodes for each run of Nova's scheduler."""
 
     def __init__(self, request: SchedulingRequest) -> None:
-        #: As last read: the project's claims for a new server, or a moving one's holds.
+        #: As last read: the project's claims, if the request takes holds.
         self.claims: list[Claim] = []
-        self.own: list[Hold] = []
+        #: As last read: a moving server's own holds.
+        self.own: list[Booked] = []
+        #: Whether the last offers were a drain's, which steer a move and are not bound.
+        self.is_drain = False
+        #: A resize has holds that it takes only after it has failed without them.
+        self._has_last_resort = self._has_failed = False
         self._request = request
         self._runs = 0
         self._refusals: collections.Counter[str] = collections.Counter()
@@ -43,10 +49,12 @@ class Targets:
     def next(self) -> tuple[Applicant, set[str] | None]:
         """The holds for the next run, and its nodes. None is the whole cloud."""
         request = self._request
-        offers = self._drain_holds() if request.is_move else self._serving_holds()
+        drains = self._drain_holds() if request.is_move else []
+        offers = self._serving_holds() if request.takes_holds else []
+        self.is_drain = bool(drains) and not offers
         offers = [
             offer
-            for offer in offers
+            for offer in offers or drains
             if self._runs < _RUNS and self._refusals[offer.hold.id] < _REFUSALS
         ]
         if self._refusals or not self._passed_over <= set(map(_place, offers)):
@@ -55,8 +63,8 @@ class Targets:
         shape = request.shape(self.claims)
         nodes = self._nodes(offers, shape)
         self._runs += 1
-        named = request.choice.named
-        return Applicant(shape, offers=offers, holds_only=named, own=self.own), nodes
+        named, own = request.choice.named, [item.hold for item in self.own]
+        return Applicant(shape, offers=offers, holds_only=named, own=own), nodes
 
     def learn(
         self, applicant: Applicant, nodes: set[str] | None, lost: list[str]
@@ -70,7 +78,10 @@ class Targets:
             LOG.debug("Nova found no host among the holds' nodes %s", sorted(nodes))
             seen = (offer for offer in applicant.offers if offer.hold.node in nodes)
             self._passed_over.update(map(_place, seen))
-        return bool(lost) or nodes is not None
+        if lost or nodes is not None:
+            return True
+        had_failed, self._has_failed = self._has_failed, True
+        return self._has_last_resort and not had_failed
 
     def _serving_holds(self) -> list[Offer]:
         request = self._request
@@ -84,15 +95,19 @@ class Targets:
                 )
                 if why:
                     LOG.debug("Hold %s is passed over: %s", item.hold.id, why)
-        return best_fit.offers(self.claims, shape, choice, apart=request.apart)
+        if not self.own:
+            return best_fit.offers(self.claims, shape, choice, apart=request.apart)
+        offers, rest = best_fit.for_resize(self.claims, shape, apart=request.apart)
+        self._has_last_resort = bool(rest)
+        return [*offers, *rest] if self._has_failed else offers
 
     def _drain_holds(self) -> list[Offer]:
-        """A move takes no hold, but a drain may have one that steers it."""
+        """Read a moving server's own holds, and return any that a drain has for it."""
         request = self._request
         found = ledger.call(request.context, calls.FindHolds(servers=request.servers))
-        self.own = [item.hold for item in booked(found, "consumed")]
+        self.own = list(booked(found, "consumed"))
         drains = (item for item in booked(found, "available") if item.shape.drains)
-        return [Offer((), item.hold) for item in drains]
+        return [Offer((), item.hold, item.shape.needs or NO_NEEDS) for item in drains]
 
     def _nodes(self, offers: list[Offer], shape: Shape) -> set[str] | None:
         places = set(map(_place, offers))

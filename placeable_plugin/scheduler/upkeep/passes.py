@@ -17,7 +17,8 @@ from placeable_plugin.nova_adapter import context as contexts
 from placeable_plugin.nova_adapter.calls import faults, ledger
 from placeable_plugin.nova_adapter.context import Context
 from placeable_plugin.scheduler.cloud import Cloud
-from placeable_plugin.scheduler.upkeep import drains, stranded
+from placeable_plugin.scheduler.upkeep import needs, personal, stranded
+from placeable_plugin.scheduler.upkeep.inspection import Inspection
 from placeable_plugin.scheduler.upkeep.notifications import Outbox
 from placeable_plugin.scheduler.upkeep.orphans import Orphans
 from placeable_plugin.scheduler.upkeep.overages import QuotaChecks
@@ -34,6 +35,7 @@ class Upkeep:
     def __init__(self, cloud: Cloud, worker: str) -> None:
         self._cloud, self._worker = cloud, worker
         self._outbox, self._orphans, self._quotas = Outbox(), Orphans(), QuotaChecks()
+        self._inspection = Inspection(cloud)
         self._passes = itertools.count()
         self._ledger_was_down = False
         #: Whether the last pass met trouble that another worker might not.
@@ -51,8 +53,9 @@ class Upkeep:
         self._struggling = False
         self._outbox.send(context, work.unsent)
         self._step(self._orphans.free_holds, context, work)
+        self._step(needs.record, context, work)
+        self._step(personal.end_needless, context, work)
         self._step(self._relocate_holds, context, work)
-        self._step(drains.end_finished, context, work)
         self._step(self._quotas.enforce, context, work)
 
     def _begin(self, context: Context) -> UpkeepWork | None:
@@ -78,7 +81,9 @@ class Upkeep:
 
     def _relocate_holds(self, context: Context, work: UpkeepWork) -> None:
         # If most nodes look down, this worker's own clock may be the cause.
-        self._struggling |= stranded.relocate(self._cloud, context, work)
+        self._struggling |= stranded.relocate(
+            self._cloud, self._inspection, context, work
+        )
 
     def _step(
         self,

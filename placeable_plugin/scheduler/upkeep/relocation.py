@@ -1,135 +1,117 @@
-"""Decides where holds go when their node can no longer keep them."""
+"""Decides which holds must leave their nodes, and which others are flagged."""
 
-import dataclasses
+import datetime
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from placeable_plugin.core.model import resources
-from placeable_plugin.core.model.claim import Booked, Hold, booked
+from placeable_plugin.core.model.claim import Flag, Hold, booked
 from placeable_plugin.core.model.providers import MISSING
 from placeable_plugin.core.model.room import Room
-from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.protocol import upkeep_calls
-from placeable_plugin.core.walk.prepared import PreparedShape
-from placeable_plugin.core.walk.walk import Walk
-from placeable_plugin.nova_adapter.calls import faults
-from placeable_plugin.nova_adapter.walk.preparation import Preparer
+from placeable_plugin.core.walk.hardware.judge import Judge
+from placeable_plugin.nova_adapter.flavors import Flavors
 from placeable_plugin.scheduler.cloud import Snapshot
-from placeable_plugin.scheduler.walks import Walks
+from placeable_plugin.scheduler.upkeep.mover import Leaver, Mover
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What a pass has found."""
+
+    #: The ids of the holds to look at.
+    suspects: set[str]
+    #: Why each node that must lose its holds has left service.
+    out: Mapping[str, str]
+    #: The ids of holds that could not follow their servers off a dead node.
+    evacuated: set[str]
+    #: The id and node of each hold whose node no longer suits it.
+    ineligible: set[tuple[str, str]]
+    #: On the ledger's clock.
+    now: datetime.datetime
+    #: How long such a hold stays, if it has nowhere to go.
+    grace: datetime.timedelta
+    #: False while an outage may be hiding nodes with room.
+    may_displace: bool
 
 
 def plan(
-    snapshot: Snapshot,
-    suspects: set[str],
-    out: Mapping[str, str],
-    evacuated: set[str],
-    *,
-    may_displace: bool,
+    snapshot: Snapshot, trouble: Trouble, flavors: Flavors
 ) -> upkeep_calls.RelocateHolds:
-    """Decide which holds move, which are displaced and which are flagged.
-
-    :param suspects: the ids of the holds to look at
-    :param out: why each node that must lose its holds has left service
-    :param evacuated: holds that could not follow their servers off a dead node
-    :param may_displace: false while an outage may be hiding nodes with room
-    """
-    room = Room(snapshot.providers)
-    items = [item for item in booked(snapshot.claims) if item.hold.id in suspects]
-    movable = []
-    for item in sorted(items, key=lambda item: -item.hold.serial):
-        reason = _must_leave(room, item.hold, out) or (
-            item.hold.id in evacuated and "evacuated"
-        )
-        if item.hold.state == "available" and (reason or _lacks_room(room, item.hold)):
-            movable.append((item, reason or None))
-
-    moves: list[upkeep_calls.Relocation] = []
-    if movable:
-        moves, room = _walk(snapshot, movable)
-    if not (may_displace and snapshot.hosts.complete):
-        moves = [move for move in moves if move.to]
-    moved = {move.hold_id for move in moves}
-    flags = {
-        item.hold.id: not item.hold.overbooked
-        for item in items
-        if item.hold.id not in moved
-        and item.hold.overbooked != _overbooked(room, item.hold)
-    }
-    return upkeep_calls.RelocateHolds(moves, flags)
-
-
-def _walk(
-    snapshot: Snapshot, movable: list[tuple[Booked, str | None]]
-) -> tuple[list[upkeep_calls.Relocation], Room]:
-    """:param movable: each with why it must leave, or None if it may also stay"""
-    shapes = {(item.claim.id, item.hold.entry): item.shape for item, _ in movable}
-    by_entry, preparer = {}, Preparer(snapshot.hosts)
-    for key, shape in shapes.items():
-        with _alone(snapshot, key[0]):
-            by_entry[key] = preparer.of(shape)
-    leaving = {item.hold.id for item, reason in movable if reason}
-    walk = Walks(snapshot, by_entry.values()).for_booking(leaving, by_entry)
-
-    moves: list[upkeep_calls.Relocation] = []
-    for (hold, claim), reason in movable:
-        if not reason and not _lacks_room(walk.room, hold):
-            continue  # Those before it made enough room.
-        if prepared := by_entry.pop((claim.id, hold.entry), None):
-            with _alone(snapshot, claim.id):
-                moves += _move(walk, prepared, hold, reason)
-                # After a fault, its siblings are not tried.
-                by_entry[claim.id, hold.entry] = prepared
-    return moves, walk.room
-
-
-def _move(
-    walk: Walk, prepared: PreparedShape, hold: Hold, reason: str | None
-) -> list[upkeep_calls.Relocation]:
-    if reason:
-        walk.release(hold)
-    # Only a reshape can leave a hold's own node able to take it.
-    spots = walk.choices(dataclasses.replace(prepared))
-    spot = next(
-        (s for s in spots if s.node != hold.node or reason == "inventory_removed"), None
+    """Decide which holds move, which are displaced and which are flagged."""
+    items = sorted(
+        (item for item in booked(snapshot.claims) if item.hold.id in trouble.suspects),
+        key=lambda item: -item.hold.serial,
     )
-    if not spot:
-        return (
-            [upkeep_calls.Relocation(hold.id, hold.node, reason, None)]
-            if reason
-            else []
-        )
-    if not reason:
-        walk.release(hold)
-    walk.charge(prepared, spot)
-    placed = calls.Placed(hold.entry, spot.node, spot.candidate.amounts)
-    return [upkeep_calls.Relocation(hold.id, hold.node, reason or "overbooked", placed)]
+    may_displace = trouble.may_displace and snapshot.hosts.complete
+    shortage = _Shortage(
+        snapshot, Room(snapshot.providers), Judge(snapshot.providers, snapshot.hardware)
+    )
+    leavers, crowded = [], []
+    for item in (item for item in items if item.hold.state == "available"):
+        if reason := _must_leave(shortage.room, item.hold, trouble):
+            stays = reason == "ineligible" and not _has_had_grace(item.hold, trouble)
+            leavers.append(Leaver(item, reason, may_displace and not stays))
+        elif shortage.affects(item.hold):
+            crowded.append(item)
+
+    mover = Mover(snapshot, flavors, leavers, crowded)
+    mover.move_leavers()
+    for item in crowded:
+        # Those before it may have made enough room.
+        if _Shortage(snapshot, *mover.state()).affects(item.hold):
+            mover.move_if_possible(item)
+    if mover.moves:
+        shortage = _Shortage(snapshot, *mover.state())
+
+    moved = {move.hold_id for move in mover.moves}
+    flags = {
+        hold.id: flag
+        for hold, _ in items
+        if hold.id not in moved
+        and hold.flag != (flag := _flag(hold, trouble, shortage))
+    }
+    judged = snapshot.hardware.generations
+    return upkeep_calls.RelocateHolds(mover.moves, flags, judged=judged)
 
 
-def _alone(snapshot: Snapshot, claim_id: str) -> AbstractContextManager[None]:
-    """A fault leaves this claim's holds where they are, and lets the others move."""
-    job = f"find new nodes for the holds of claim {claim_id}"
-    return faults.contained(snapshot.context, "scheduler", job)
+class _Shortage:
+    """Which holds lack room or hardware."""
+
+    def __init__(self, snapshot: Snapshot, room: Room, judge: Judge) -> None:
+        self.room, self._judge, self._nodes = room, judge, snapshot.hosts.nodes
+
+    def affects(self, hold: Hold, *, lasting: bool = False) -> bool:
+        """:param lasting: only if it would, even once its node is back from cleaning"""
+        inventory = self.room.providers.inventory
+        return any(
+            self.room.free(*key) + lasting * inventory(*key).returning < 0
+            for key in _inventories(hold)
+        ) or (hold.node in self._nodes and hold.id in self._judge.spoilt(hold.node))
 
 
-def _must_leave(room: Room, hold: Hold, out: Mapping[str, str]) -> str | None:
+def _must_leave(room: Room, hold: Hold, trouble: Trouble) -> str | None:
     if hold.node not in room.providers.by_uuid:
         return "deleted"
-    if hold.node in out:
-        return out[hold.node]
-    lost = any(room.providers.inventory(*key) is MISSING for key in _inventories(hold))
-    return "inventory_removed" if lost else None
+    if hold.node in trouble.out:
+        return trouble.out[hold.node]
+    if any(room.providers.inventory(*key) is MISSING for key in _inventories(hold)):
+        return "inventory_removed"
+    if hold.id in trouble.evacuated:
+        return "evacuated"
+    return "ineligible" if (hold.id, hold.node) in trouble.ineligible else None
 
 
-def _lacks_room(room: Room, hold: Hold) -> bool:
-    return any(room.free(*key) < 0 for key in _inventories(hold))
+def _has_had_grace(hold: Hold, trouble: Trouble) -> bool:
+    return trouble.now - (hold.ineligible_at or trouble.now) >= trouble.grace
 
 
-def _overbooked(room: Room, hold: Hold) -> bool:
-    """Whether it would lack room even once its node is back from cleaning."""
-    return any(
-        room.free(*key) + room.providers.inventory(*key).returning < 0
-        for key in _inventories(hold)
-    )
+def _flag(hold: Hold, trouble: Trouble, shortage: _Shortage) -> Flag | None:
+    if hold.displaced:
+        return None
+    if (hold.id, hold.node) in trouble.ineligible:
+        return "ineligible"
+    return "overbooked" if shortage.affects(hold, lasting=True) else None
 
 
 def _inventories(hold: Hold) -> Iterable[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Finds the holds whose nodes can no longer keep them, and has the ledger move them."""
 
+import datetime
 from collections.abc import Mapping
 
 from oslo_log import log as logging
@@ -12,9 +13,11 @@ from placeable_plugin.core.protocol import ledger_calls, upkeep_calls
 from placeable_plugin.nova_adapter import cells
 from placeable_plugin.nova_adapter.calls import ledger
 from placeable_plugin.nova_adapter.context import Context
+from placeable_plugin.nova_adapter.flavors import Flavors
 from placeable_plugin.scheduler import health
 from placeable_plugin.scheduler.cloud import Cloud, Snapshot
 from placeable_plugin.scheduler.upkeep import relocation
+from placeable_plugin.scheduler.upkeep.inspection import Inspection
 
 LOG = logging.getLogger(__name__)
 
@@ -22,7 +25,12 @@ LOG = logging.getLogger(__name__)
 _ROUNDS = 3
 
 
-def relocate(cloud: Cloud, context: Context, work: upkeep_calls.UpkeepWork) -> bool:
+def relocate(
+    cloud: Cloud,
+    inspection: Inspection,
+    context: Context,
+    work: upkeep_calls.UpkeepWork,
+) -> bool:
     """Move, displace or flag holds. Return whether the control plane seems to fail."""
     if not work.projects:
         return False
@@ -31,7 +39,13 @@ def relocate(cloud: Cloud, context: Context, work: upkeep_calls.UpkeepWork) -> b
     if outage:
         note_outage(context)
     providers = snapshot.providers.by_uuid.values()
-    troubled = {*work.troubled, *(p.uuid for p in providers if _is_troubled(p, out))}
+    flavors = Flavors(context)
+    unusable = inspection.run(snapshot, flavors, but=out)
+    troubled = {
+        *work.troubled,
+        *unusable.nodes,
+        *(provider.uuid for provider in providers if _is_troubled(provider, out)),
+    }
     if not troubled:
         return outage
     found = ledger.call(context, ledger_calls.FindHolds(sorted(troubled)))
@@ -40,7 +54,17 @@ def relocate(cloud: Cloud, context: Context, work: upkeep_calls.UpkeepWork) -> b
             context, [i for i in suspects if i.hold.node in out]
         )
         in_doubt = (outage or work.recovering) and health.DOWN in out.values()
-        _re_place(cloud, context, suspects, out, evacuated, may_displace=not in_doubt)
+        grace = datetime.timedelta(seconds=CONF.placeable.silence_grace_period)
+        trouble = relocation.Trouble(
+            {item.hold.id for item in suspects},
+            {node: reason for node, reason in out.items() if reason != health.DOWN},
+            evacuated,
+            unusable.ineligible,
+            work.now,
+            grace,
+            may_displace=not in_doubt,
+        )
+        _re_place(cloud, context, suspects, trouble, flavors)
     return outage
 
 
@@ -79,22 +103,16 @@ def _re_place(
     cloud: Cloud,
     context: Context,
     suspects: list[Booked],
-    out: Mapping[str, str],
-    evacuated: set[str],
-    *,
-    may_displace: bool,
+    trouble: relocation.Trouble,
+    flavors: Flavors,
 ) -> None:
-    leaving = {node: reason for node, reason in out.items() if reason != health.DOWN}
     projects = {item.claim.project_id for item in suspects}
     in_cells = {item.shape.cell for item in suspects}
-    ids = {item.hold.id for item in suspects}
     for round_ in range(1, _ROUNDS + 1):
         snapshot = cloud.snapshot(context, projects, cells=in_cells)
-        plan = relocation.plan(
-            snapshot, ids, leaving, evacuated, may_displace=may_displace
-        )
+        plan = relocation.plan(snapshot, trouble, flavors)
         try:
-            if plan.moves or plan.overbooked:
+            if plan.moves or plan.flags:
                 ledger.call(context, plan)
         except errors.Error as error:
             if error.reason != "stale" or round_ == _ROUNDS:

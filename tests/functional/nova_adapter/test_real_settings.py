@@ -170,7 +170,7 @@ class TestPlacementUser(KollaTestCase, test_end_to_end.EndToEndTestCase):
     def test_each_call_of_the_ledger_takes_either_role_and_refuses_a_member(self):
         sample = (asking.REPOSITORY / "etc/placement-policy.yaml.sample").read_text()
         paths = re.findall(r"# POST +(\S+)", sample)
-        self.assertIn("/placeable/v2/ping", paths)
+        self.assertIn("/placeable/v3/ping", paths)
         service = self.admin.new_user(self.service, roles=["service"])
         for path in paths:
             # No call has this field, so those that are let in do nothing.
@@ -182,7 +182,7 @@ class TestPlacementUser(KollaTestCase, test_end_to_end.EndToEndTestCase):
                 [False, False, True, True], [status == 403 for status in found], path
             )
         for caller in (self.admin, service):
-            caller.placement.post("/placeable/v2/ping", {}).ok()
+            caller.placement.post("/placeable/v3/ping", {}).ok()
 
 
 class TestQuotaGracePeriod(KollaTestCase):

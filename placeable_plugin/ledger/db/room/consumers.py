@@ -44,6 +44,8 @@ class Family:
         """With no session, a family that has nothing."""
         #: Migration to server, oldest first.
         self.handovers: dict[str, str] = {}
+        #: The migrations that do not share their servers' holds.
+        self.apart: set[str] = set()
         self.allocations: dict[str, Amounts] = collections.defaultdict(dict)
         if session is None:
             return
@@ -53,12 +55,16 @@ class Family:
             )
         )
         everyone = {*consumers, *servers}
-        for migration, server in session.execute(
-            sa.select(_handovers.c.migration_id, _handovers.c.server_id)
+        for migration, server, apart in session.execute(
+            sa.select(
+                _handovers.c.migration_id, _handovers.c.server_id, _handovers.c.apart
+            )
             .where(_handovers.c.server_id.in_(everyone))
             .order_by(_handovers.c.id)
         ):
             self.handovers[migration] = server
+            if apart:
+                self.apart.add(migration)
         for consumer, provider, name, used in session.execute(
             _ALLOCATIONS, {"consumers": [*everyone, *self.handovers]}
         ):
@@ -69,6 +75,10 @@ class Family:
         return [
             m for m, s in self.handovers.items() if s == server and self.allocations[m]
         ]
+
+    def sharing(self, server: str) -> list[str]:
+        """Those of its `migrations` that are in its hold with it."""
+        return [m for m in self.migrations(server) if m not in self.apart]
 
 
 def usage(

@@ -1,7 +1,6 @@
 """Reads the sums behind floors: total room, limits, and what each project has."""
 
 import collections
-from collections.abc import Mapping
 
 import sqlalchemy as sa
 from sqlalchemy import orm
@@ -34,10 +33,6 @@ _ROOM = (
 )
 
 Sums = dict[str, int]
-
-
-def risen(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
-    return resources.uncovered(after, by=before)
 
 
 def slack(session: orm.Session, project_id: str) -> Sums:

@@ -35,7 +35,10 @@ TAKEN = sa.case(
     (_holds.c.server_id.is_(None), 0),
     else_=_allocated().scalar_subquery()
     + _allocated(tables.handovers)
-    .where(tables.handovers.c.server_id == _holds.c.server_id)
+    .where(
+        tables.handovers.c.server_id == _holds.c.server_id,
+        tables.handovers.c.apart.is_(None),
+    )
     .scalar_subquery(),
 )
 

@@ -10,7 +10,7 @@ from sqlalchemy import orm
 from placeable_plugin.core.model.providers import SHARING_TRAIT, Provider, Providers
 from placeable_plugin.ledger import private
 from placeable_plugin.ledger.db import tables
-from placeable_plugin.ledger.db.room import held, inventories
+from placeable_plugin.ledger.db.room import arrivals, held, inventories
 
 _providers, _inventories = private.providers, private.inventories
 _classes, _allocations = private.classes, private.allocations
@@ -84,7 +84,13 @@ _LAPSED = (
     .prefix_with("STRAIGHT_JOIN", dialect="mysql")
 )
 _IDENTITIES = (
-    sa.select(_providers.c.id, _providers.c.uuid, _roots.c.uuid)
+    sa.select(
+        _providers.c.id,
+        _providers.c.uuid,
+        _roots.c.uuid,
+        _providers.c.generation,
+        arrivals.has_hardware_holds(_providers.c.uuid),
+    )
     .join_from(_providers, _roots, _roots.c.id == _providers.c.root_provider_id)
     .where(_providers.c.id.in_(sa.bindparam("ids", expanding=True)))
 )
@@ -125,7 +131,7 @@ def read(
         return [], gone
 
     identities = sorted(session.execute(_IDENTITIES, {"ids": list(wanted)}))
-    uuids = [uuid for _, uuid, _ in identities]
+    uuids = [uuid for _, uuid, *_ in identities]
     by_provider = inventories.read(session, uuids)
     traits, aggregates = (
         _grouped(session.execute(query, {"uuids": uuids}))
@@ -145,8 +151,10 @@ def read(
             available=holds[uuid].count(0),
             consumed=len(holds[uuid]) - holds[uuid].count(0),
             strands_a_hold=uuid in stranding,
+            generation=generation,
+            has_hardware_holds=bool(has_hardware_holds),
         )
-        for id_, uuid, root in identities
+        for id_, uuid, root, generation, has_hardware_holds in identities
     ], gone
 
 

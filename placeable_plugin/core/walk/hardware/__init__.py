@@ -1,0 +1,1 @@
+"""Proves that a node's holds keep the hardware that Placement does not count."""

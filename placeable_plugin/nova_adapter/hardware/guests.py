@@ -1,0 +1,188 @@
+"""Every way in which a server's needs could be met on an empty node."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from placeable_plugin.core.model.hardware import Needs
+from placeable_plugin.core.walk.hardware.machine import (
+    NOTHING,
+    Condition,
+    Guest,
+    Taking,
+    Way,
+    taking,
+)
+from placeable_plugin.nova_adapter.hardware import numa, pci
+
+T = TypeVar("T")
+
+#: A guest with more ways than this to land is taken to need the whole node.
+MOST_WAYS = 2000
+
+
+class Layout(NamedTuple):
+    """An empty node. It is equal for nodes that are built alike."""
+
+    cells: numa.HostCells
+    kinds: frozenset[pci.Kind]
+    total: Taking
+
+
+class _TooMany(Exception):
+    pass
+
+
+@functools.lru_cache(maxsize=2048)
+def guest(
+    layout: Layout, needs: Needs, demands: tuple[pci.Demand, ...], ragged: bool
+) -> Guest:
+    """:param ragged: as for `numa.HostCell.taken_by`"""
+    try:
+        return _Landings(layout, needs, demands, ragged).guest()
+    except _TooMany:
+        return Guest(frozenset({layout.total}), frozenset({frozenset()}))
+
+
+class _Landings:
+    def __init__(
+        self,
+        layout: Layout,
+        needs: Needs,
+        demands: tuple[pci.Demand, ...],
+        ragged: bool,
+    ) -> None:
+        self._layout, self._needs = layout, needs
+        self._demands, self._ragged = demands, ragged
+        self._steps = itertools.count()
+
+    def guest(self) -> Guest:
+        host = self._layout.cells
+        takings: set[Taking] = set()
+        variants = set()
+        # On a node with no cells, the compute fits none.
+        for cells in numa.variants(host, self._needs) if host else [()]:
+            ways: set[Way] = set()
+            for chosen in self._counted(itertools.combinations(host, len(cells))):
+                if numa.are_near_networks(host, chosen, self._needs):
+                    kinds = self._kinds(chosen)
+                    takings.update(self._takings(chosen, cells, kinds))
+                    ways.update(self._ways(chosen, cells, kinds))
+            variants.add(frozenset(ways))
+        return Guest(
+            frozenset(takings or {NOTHING}), frozenset(variants or {frozenset()})
+        )
+
+    def _kinds(self, chosen: numa.HostCells) -> list[list[pci.Kind]]:
+        """For each demand, the devices that would serve it beside these cells."""
+        host = self._layout.cells
+        return [
+            [
+                kind
+                for kind in self._layout.kinds
+                if demand.supply in (None, kind.supply)
+                and any(
+                    pci.serves(kind.properties, request, host, chosen)
+                    for request in demand.requests
+                )
+            ]
+            for demand in self._demands
+        ]
+
+    def _takings(
+        self,
+        chosen: numa.HostCells,
+        cells: numa.GuestCells,
+        kinds: list[list[pci.Kind]],
+    ) -> Iterator[Taking]:
+        total = dict(self._layout.total)
+        devices = [
+            list(self._counted(_shares(those, demand.number, total)))
+            for demand, those in zip(self._demands, kinds, strict=True)
+        ]
+        for order in self._fitting_orders(chosen, cells):
+            parts = [
+                host.taken_by(*cell, ragged=self._ragged)
+                for host, cell in zip(chosen, order, strict=True)
+            ]
+            for shares in self._counted(itertools.product(*devices)):
+                yield taking(*parts, *shares)
+
+    def _ways(
+        self,
+        chosen: numa.HostCells,
+        cells: numa.GuestCells,
+        kinds: list[list[pci.Kind]],
+    ) -> Iterator[Way]:
+        devices = list(self._device_conditions(kinds))
+        if len(self._layout.cells) <= 2:
+            for order in self._fitting_orders(chosen, cells):
+                pairs = zip(chosen, order, strict=True)
+                on_cells = (c for host, cell in pairs for c in host.conditions(*cell))
+                yield frozenset((*on_cells, *devices))
+            return
+        # With more cells Nova may mistake one of a guest's for another, and pass over
+        # a host cell that lacks room for any one of them.
+        pairs_ = list(itertools.product(chosen, set(cells)))
+        if all(numa.fits_when_empty(host, *cell) for host, cell in pairs_):
+            on_cells = (c for host, cell in pairs_ for c in host.conditions(*cell))
+            yield frozenset((*on_cells, *devices))
+
+    def _device_conditions(self, kinds: list[list[pci.Kind]]) -> Iterator[Condition]:
+        """Nova serves requests in turn, so one may take what a later one needs."""
+        served: list[tuple[int, list[pci.Kind]]] = []
+        for demand, those in zip(self._demands, kinds, strict=True):
+            units = dict(sorted(((k.supply, k.unit) for k in those), reverse=True))
+            lost = sum(
+                number
+                * max(
+                    (
+                        -(-k.unit // units[k.supply])
+                        for k in theirs
+                        if k.supply in units
+                    ),
+                    default=0,
+                )
+                for number, theirs in served
+            )
+            yield Condition(frozenset(units.items()), demand.number + lost)
+            served.append((demand.number, those))
+
+    def _fitting_orders(
+        self, chosen: numa.HostCells, cells: numa.GuestCells
+    ) -> Iterator[numa.GuestCells]:
+        for order in self._counted(_orders(cells)):
+            pairs = zip(chosen, order, strict=True)
+            if all(numa.fits_when_empty(host, *cell) for host, cell in pairs):
+                yield order
+
+    def _counted(self, items: Iterator[T]) -> Iterator[T]:
+        for item in items:
+            if next(self._steps) > 4 * MOST_WAYS:  # A way takes about four steps.
+                raise _TooMany()
+            yield item
+
+
+def _orders(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
+    """Each distinct order. A guest's cells are mostly alike, so there are few."""
+    if not items:
+        yield ()
+    for first in dict.fromkeys(items):
+        rest = list(items)
+        rest.remove(first)
+        for tail in _orders(rest):
+            yield first, *tail
+
+
+def _shares(
+    kinds: Sequence[pci.Kind], number: int, total: dict[str, int]
+) -> Iterator[Taking]:
+    """Each way to take so many devices from these kinds."""
+    has = [total.get(kind.supply, 0) // kind.unit for kind in kinds]
+    if not number:
+        yield NOTHING
+    elif number <= sum(has):
+        for part in range(min(number, has[0]) + 1):
+            for rest in _shares(kinds[1:], number - part, total):
+                yield taking([(kinds[0].supply, part * kinds[0].unit)], rest)
