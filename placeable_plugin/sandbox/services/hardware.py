@@ -92,7 +92,7 @@ def _numa_topology(node: Node) -> str | None:
     return str(objects.NUMATopology(cells=cells)._to_json())
 
 
-def _numa_cell(node: Node, number: int) -> objects.NUMACell:
+def _numa_cell(node: Node, number: int) -> Any:
     """The cells take the cores in turn, and the first cores are the dedicated ones."""
     cores = [
         set(range(core * node.threads, (core + 1) * node.threads))
