@@ -8,8 +8,7 @@ from typing import Any
 
 from neutronclient.common import exceptions as neutron_exc
 from nova import exception, objects
-from nova.network import neutron
-from nova.scheduler import utils as scheduler_utils
+from nova.network import model, neutron
 from nova.scheduler.client import report
 from nova.virt import hardware
 
@@ -26,31 +25,23 @@ class NetworkLookup:
     def __init__(self, context: Any) -> None:
         self._context = context
         self._api = neutron.API()
-        self._network = functools.cache(functools.partial(self._api.get, context))
+        self._needs = functools.cache(self._find_needs)
         self._port = functools.cache(self._find_port)
-        self._routes = functools.cache(self._aggregates_of_network)
+        self._segments = functools.cache(
+            functools.partial(self._api.get_segment_ids_for_network, context)
+        )
+        self._aggregates = functools.cache(self._find_aggregates)
 
     def of_shape(self, shape: Shape, declared: list[dict[str, str]]) -> Networks:
         """What a create with these ``networks`` would ask for."""
+        policy = hardware.get_pci_numa_policy_constraint(
+            specs.nova_flavor(shape.flavor), specs.nova_image(shape)
+        )
+        # One at a time, since a port may be listed twice and Nova names a port's
+        # request groups after it.
         with _telling_outages():
-            asked = objects.NetworkRequestList(
-                objects=list(map(self._request, declared))
-            )
-            spec = objects.RequestSpec(
-                requested_networks=asked,
-                pci_requests=objects.InstancePCIRequests(requests=[]),
-            )
-            policy = hardware.get_pci_numa_policy_constraint(
-                specs.nova_flavor(shape.flavor), specs.nova_image(shape)
-            )
-            found = self._api.create_resource_requests(
-                self._context, asked, spec.pci_requests, affinity_policy=policy
-            )
-            spec.network_metadata, spec.requested_resources = found[:2]
-            spec.request_level_params = found[2]
-            return dataclasses.replace(
-                ports.networks_of(spec), segments=self.segments(asked)
-            )
+            each = [self._needs(i.get("uuid"), i.get("port"), policy) for i in declared]
+        return functools.reduce(_both, each)
 
     def add_ports(self, spec: Any, instance: Any) -> None:
         """Give a server's spec what Nova's conductor does before a move."""
@@ -67,43 +58,81 @@ class NetworkLookup:
     def segments(self, asked: Iterable[Any]) -> tuple[tuple[str, ...], ...]:
         """As Nova's ``routed_networks_filter`` finds them."""
         with _telling_outages():
-            return tuple(
-                sorted({tuple(sorted(a)) for a in map(self._reach, asked) if a})
-            )
+            return tuple(sorted(set(filter(None, map(self._reach, asked)))))
 
-    def _request(self, declared: dict[str, str]) -> Any:
+    def _find_needs(
+        self, network_id: str | None, port_id: str | None, policy: str | None
+    ) -> Networks:
+        asked = objects.NetworkRequestList(objects=[self._request(network_id, port_id)])
+        spec = objects.RequestSpec(
+            requested_networks=asked,
+            pci_requests=objects.InstancePCIRequests(requests=[]),
+        )
+        spec.network_metadata, spec.requested_resources, spec.request_level_params = (
+            self._api.create_resource_requests(
+                self._context, asked, spec.pci_requests, affinity_policy=policy
+            )
+        )
+        return dataclasses.replace(
+            ports.networks_of(spec), segments=self.segments(asked)
+        )
+
+    def _request(self, network_id: str | None, port_id: str | None) -> Any:
         """The caller's own token must see it, since the rest is asked as an admin."""
-        if "uuid" in declared:
-            self._network(declared["uuid"])
-            return objects.NetworkRequest(network_id=declared["uuid"])
-        port = self._port(declared["port"])
-        if port.get("device_profile"):
+        if not port_id:
+            network = self._api.get(self._context, network_id)
+            return objects.NetworkRequest(network_id=network["id"])
+        port = self._port(port_id)
+        if (
+            port.get("device_profile")
+            or port.get("binding:vnic_type") in model.VNIC_TYPES_ACCELERATOR
+        ):
             raise Unusable(
-                f"port {port['id']} has a Cyborg device profile, which cannot be held"
+                f"port {port_id} needs a Cyborg device profile, which cannot be held"
             )
         return objects.NetworkRequest(network_id=port["network_id"], port_id=port["id"])
 
     def _find_port(self, port_id: str) -> dict[str, Any]:
         return dict(self._api.show_port(self._context, port_id)["port"])
 
-    def _reach(self, request: Any) -> list[str]:
+    def _reach(self, request: Any) -> tuple[str, ...]:
         """The aggregates of the segments that could serve a routed request."""
-        anywhere = self._routes(request.network_id)
-        if anywhere and request.port_id:
-            for address in self._port(request.port_id)["fixed_ips"]:
-                return list(
-                    scheduler_utils.get_aggregates_for_routed_subnet(
-                        *self._clients(), address["subnet_id"]
-                    )
-                )
-        return anywhere
+        segments = self._segments(request.network_id)
+        if segments and request.port_id:
+            # All of a port's addresses are in one segment.
+            for address in self._port(request.port_id)["fixed_ips"][:1]:
+                find = self._api.get_segment_id_for_subnet
+                segments = filter(None, [find(self._context, address["subnet_id"])])
+        return tuple(sorted(set().union(*map(self._aggregates, segments))))
 
-    def _aggregates_of_network(self, network_id: str) -> list[str]:
-        find = scheduler_utils.get_aggregates_for_routed_network
-        return list(find(*self._clients(), network_id))
+    def _find_aggregates(self, segment: str) -> list[str]:
+        """As ``get_aggregates_for_routed_network``, which takes outages for faults."""
+        answer = report.report_client_singleton().get(
+            f"/resource_providers/{segment}/aggregates",
+            version=report.AGGREGATE_GENERATION_VERSION,
+            global_request_id=self._context.global_id,
+        )
+        if answer.status_code >= 500:
+            raise errors.unavailable("Placement")
+        if answer.status_code != 404:
+            answer.raise_for_status()
+            if aggregates := answer.json()["aggregates"]:
+                return list(aggregates)
+        raise Unusable("a routed network has a segment that no host is known to be in")
 
-    def _clients(self) -> tuple[Any, Any, Any]:
-        return self._context, self._api, report.report_client_singleton()
+
+def _both(first: Networks, second: Networks) -> Networks:
+    offset = len(first.groups)
+    subtrees = (tuple(offset + i for i in some) for some in second.same_subtree)
+    return Networks(
+        ids=first.ids | second.ids,
+        segments=tuple(sorted({*first.segments, *second.segments})),
+        groups=first.groups + second.groups,
+        same_subtree=(*first.same_subtree, *subtrees),
+        functions=first.functions + second.functions,
+        physnets=first.physnets | second.physnets,
+        tunneled=first.tunneled or second.tunneled,
+    )
 
 
 @contextlib.contextmanager
@@ -117,8 +146,4 @@ def _telling_outages() -> Iterator[None]:
                 400 <= cause.status_code < 500
             ):
                 raise errors.unavailable("The network service") from exc
-        if isinstance(exc, exception.InvalidRoutedNetworkConfiguration):
-            raise Unusable(
-                "a routed network has a segment that no host is known to be in"
-            ) from exc
         raise
