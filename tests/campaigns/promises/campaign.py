@@ -5,6 +5,9 @@ import concurrent.futures
 import contextlib
 import functools
 import math
+import multiprocessing
+import os
+import threading
 
 from placeable_plugin.sandbox.cloud import Sandbox
 from placeable_plugin.sandbox.site import Settings
@@ -42,7 +45,9 @@ def main(argv):
         release = args.release and releases.from_git(args.release, scratch)
         findings.say(f"Promises of {args.release or 'the checkout'}, seed {args.seed}")
         work = functools.partial(_run_strategy, args, release, root)
-        with concurrent.futures.ProcessPoolExecutor(len(args.strategy)) as pool:
+        with concurrent.futures.ProcessPoolExecutor(
+            len(args.strategy), initializer=_end_with_parent
+        ) as pool:
             for checked, outcomes, broken in pool.map(work, args.strategy):
                 findings.checked += checked
                 findings.broken += broken
@@ -87,6 +92,16 @@ def _parse(argv):
         list(dict.fromkeys(x)) for x in (args.strategy, args.pci)
     )
     return args
+
+
+def _end_with_parent():
+    """Have this process, and so its cloud, end if the campaign is killed."""
+
+    def watch():
+        multiprocessing.parent_process().join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_strategy(args, release, root, strategy):
