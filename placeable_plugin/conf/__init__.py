@@ -116,7 +116,8 @@ _SCHEDULER = [
         min=0,
         mutable=True,
         help="The seconds for which a create that would otherwise fail waits for a "
-        "hold whose server is being deleted.",
+        "hold whose server is being deleted. It waits a minute longer for a compute "
+        "that has not yet freed a deleted server's NUMA cells or devices.",
     ),
     cfg.IntOpt(
         "max_waiting_creates",

@@ -10,6 +10,7 @@ from nova.pci import request as pci_request
 from nova.scheduler import utils as scheduler_utils
 from nova.virt import hardware
 
+from placeable_plugin.conf import CONF
 from placeable_plugin.core.model import resources
 from placeable_plugin.core.model.hardware import GuestCell, Needs
 from placeable_plugin.core.model.hints import Hints
@@ -83,7 +84,8 @@ def with_needs(context: Any, shape: Shape) -> Shape:
         return shape
     if shape.devices is None:  # A scheduler that booked it had its aliases.
         shape = with_devices(shape)
-    return dataclasses.replace(shape, needs=needs_of(build(context, shape)))
+    needs = needs_of(build(context, shape), moving=bool(shape.drains))
+    return dataclasses.replace(shape, needs=needs)
 
 
 def build(context: Any, shape: Shape, group: Any = None) -> Any:
@@ -122,17 +124,22 @@ def size_of(spec: Any) -> Size:
     return resources.without_ports(request.merged_resources())
 
 
-def needs_of(spec: Any) -> Needs:
+def needs_of(spec: Any, *, moving: bool = False) -> Needs:
+    """:param moving: whether the server is on a host already"""
     requests = get(get(spec, "pci_requests"), "requests") or ()
     devices, topology = ports.devices_of(requests), get(spec, "numa_topology")
+    is_counted = CONF.filter_scheduler.pci_in_placement and any(
+        d.alias for d in devices
+    )
     if not topology:
-        return Needs(devices=devices)
+        return Needs(devices=devices, any_device=moving and is_counted)
     cells = tuple(
         GuestCell(
             len(cell.cpuset),
             len(get(cell, "pcpuset") or ()),
             cell.memory,
             PAGE_WORDS.get(get(cell, "pagesize"), get(cell, "pagesize")),
+            get(cell, "cpu_policy"),
             get(cell, "cpu_thread_policy"),
         )
         for cell in topology.cells
@@ -144,6 +151,7 @@ def needs_of(spec: Any) -> Needs:
         devices,
         frozenset(get(near, "physnets") or ()),
         bool(get(near, "tunneled")),
+        moving and is_counted,
     )
 
 
@@ -156,11 +164,11 @@ def hints_of(stored: Mapping[str, list[Any]]) -> dict[str, list[str]]:
     return {text(key): list(map(text, values)) for key, values in stored.items()}
 
 
-def shape_of(spec: Any, **fields: Any) -> Shape:
+def shape_of(spec: Any, *, moving: bool, **fields: Any) -> Shape:
     """The shape of a real server."""
     hints = hints_of(get(spec, "scheduler_hints") or {})
     group, image = get(spec, "instance_group"), get(spec, "image")
-    needs = needs_of(spec)
+    needs = needs_of(spec, moving=moving)
     return Shape(
         flavor_of(spec.flavor),
         size_of(spec),

@@ -96,7 +96,12 @@ class Walks:
         return walk
 
     def _judge(self, *, booking: bool) -> Judge:
-        return Judge(self._snapshot.providers, self._snapshot.hardware, booking=booking)
+        return Judge(
+            self._snapshot.providers,
+            self._snapshot.hardware,
+            booking=booking,
+            asking=not booking,
+        )
 
     def _start(
         self,

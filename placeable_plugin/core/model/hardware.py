@@ -34,6 +34,7 @@ class GuestCell:
     pinned_cpus: int
     memory: int
     page_size: PageSize | None = None
+    cpu_policy: str | None = None
     thread_policy: str | None = None
 
 
@@ -48,6 +49,9 @@ class Needs:
     #: The networks that its cells must be near, on a node that says where they are.
     physnets: frozenset[str] = frozenset()
     tunneled: bool = False
+    #: For a move, Nova's compute claims any free device of an alias, even where
+    #: Placement has allocated a certain one.
+    any_device: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.cells or self.devices)
@@ -59,6 +63,7 @@ class Needs:
             == (hold.cells, hold.isolated_emulator, hold.devices)
             and self.physnets >= hold.physnets
             and self.tunneled >= hold.tunneled
+            and self.any_device <= hold.any_device
         )
 
 

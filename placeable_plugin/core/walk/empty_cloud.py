@@ -6,10 +6,12 @@ even that has no solution, the set can never fit.
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from placeable_plugin.core.model.refusal import Refusal
-from placeable_plugin.core.walk import packing, search
+from placeable_plugin.core.walk import headroom, packing, search
+from placeable_plugin.core.walk.hosts import Uncounted
 from placeable_plugin.core.walk.prepared import PreparedShape
 from placeable_plugin.core.walk.walk import Walk
 
@@ -37,12 +39,13 @@ def correct(
     members = sum(count for _, count in kinds) + sum(map(len, (kept or {}).values()))
     if not refusal.transient or members < 2 or any(a.holds_only for a, _ in kinds):
         return refusal
+    cloud = _EmptyCloud(walk, kinds, members)
     try:
-        problem = _EmptyCloud(walk, kinds, members).pose(kept or {})
+        clash, problem = cloud.has_a_clash(kept or {}), cloud.pose(kept or {})
     except _Unproven:
         return refusal
     result = packing.search(problem, _STEPS)
-    if result.assignment is None and result.proven:
+    if clash or (result.assignment is None and result.proven):
         return dataclasses.replace(refusal, transient=False, too_large=True)
     return refusal
 
@@ -73,6 +76,31 @@ class _EmptyCloud:
         limits, together = search.group_rules(scarce, lambda group: {})
         return packing.Problem(posed, self._room, limits, together)
 
+    def has_a_clash(self, kept: Mapping[int, Sequence[str]]) -> bool:
+        """Whether members that have only one node could not share its hardware."""
+        bound: dict[str, list[PreparedShape]] = collections.defaultdict(list)
+        for index, (prepared, count) in enumerate(self._kinds):
+            options = self._options(prepared) if prepared.shape.needs else ()
+            nodes = [str(option.node) for option in itertools.islice(options, 2)]
+            if len(nodes) == 1:
+                there = list(kept.get(index, ())).count(nodes[0])
+                bound[nodes[0]] += [prepared] * (count + there)
+        return not all(itertools.starmap(self._could_book, bound.items()))
+
+    def _could_book(self, node: str, members: list[PreparedShape]) -> bool:
+        judge = self._walk.chooser.hardware
+        return not judge or judge.could_book(node, members)
+
+    def _hardware_limit(self, prepared: PreparedShape, node: str) -> list[Uncounted]:
+        """How many holds of one shape a node's hardware could be promised to."""
+        if not prepared.shape.needs:
+            return []
+        most = headroom.first_false(
+            self._members, lambda had: self._could_book(node, [prepared] * (had + 1))
+        )
+        name = f"holds of {prepared.shape.needs}"
+        return [Uncounted(name, 1, most)] if most < self._members else []
+
     def _few_options(self, prepared: PreparedShape) -> list[packing.Option] | None:
         """All of a shape's options, or None once they could take the whole set."""
         options, taken = [], 0
@@ -97,7 +125,7 @@ class _EmptyCloud:
             if uncounted is None:
                 continue
             amounts = dict(self._pooled(prepared, node))
-            for one in uncounted:
+            for one in (*uncounted, *self._hardware_limit(prepared, node)):
                 amounts[node, one.name] = one.takes
                 self._room[node, one.name] = one.has
             yield packing.Option(host, node, amounts)

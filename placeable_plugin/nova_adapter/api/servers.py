@@ -29,6 +29,7 @@ def of_move(spec: Any, instance: Any, networks: NetworkLookup, **fields: Any) ->
         spec.generate_request_groups_from_pci_requests()
     shape = specs.shape_of(
         spec,
+        moving=instance.host is not None,
         tags=frozenset(tag.tag for tag in instance.tags),
         metadata=dict(instance.metadata),
         **fields,

@@ -1,5 +1,6 @@
 """Every way in which a server's needs could be met on an empty node."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from placeable_plugin.core.walk.hardware.machine import (
     NOTHING,
     Condition,
     Guest,
+    Landing,
     Taking,
     Way,
     taking,
@@ -22,11 +24,11 @@ T = TypeVar("T")
 MOST_WAYS = 2000
 
 
-class Layout(NamedTuple):
+class Build(NamedTuple):
     """An empty node. It is equal for nodes that are built alike."""
 
     cells: numa.HostCells
-    kinds: frozenset[pci.Kind]
+    kinds: frozenset[pci.DeviceKind]
     total: Taking
 
 
@@ -36,51 +38,78 @@ class _TooMany(Exception):
 
 @functools.lru_cache(maxsize=2048)
 def guest(
-    layout: Layout, needs: Needs, demands: tuple[pci.Demand, ...], ragged: bool
+    build: Build, needs: Needs, demands: tuple[pci.Demand, ...], ragged: bool
 ) -> Guest:
     """:param ragged: as for `numa.HostCell.taken_by`"""
     try:
-        return _Landings(layout, needs, demands, ragged).guest()
+        return _Landings(build, needs, demands, ragged).guest()
     except _TooMany:
-        return Guest(frozenset({layout.total}), frozenset({frozenset()}))
+        return Guest(frozenset({Landing(build.total)}), frozenset({frozenset()}))
 
 
 class _Landings:
     def __init__(
         self,
-        layout: Layout,
+        build: Build,
         needs: Needs,
         demands: tuple[pci.Demand, ...],
         ragged: bool,
     ) -> None:
-        self._layout, self._needs = layout, needs
+        self._build, self._needs = build, needs
         self._demands, self._ragged = demands, ragged
         self._steps = itertools.count()
 
     def guest(self) -> Guest:
-        host = self._layout.cells
-        takings: set[Taking] = set()
-        variants = set()
+        host = self._build.cells
+        landings: set[Landing] = set()
+        variants: set[frozenset[Way]] = set()
         # On a node with no cells, the compute fits none.
         for cells in numa.variants(host, self._needs) if host else [()]:
             ways: set[Way] = set()
             for chosen in self._counted(itertools.combinations(host, len(cells))):
                 if numa.are_near_networks(host, chosen, self._needs):
                     kinds = self._kinds(chosen)
-                    takings.update(self._takings(chosen, cells, kinds))
+                    landings.update(self._landings(chosen, cells, kinds))
                     ways.update(self._ways(chosen, cells, kinds))
             variants.add(frozenset(ways))
+        if (
+            len(variants) > 1
+            and len(self._needs.cells) == 1
+            and (sure := self._sure_way())
+        ):
+            # Then Nova takes the first cell that has pages of any size.
+            variants = {
+                frozenset().union(*variants),
+                *(ways | {sure} for ways in variants),
+            }
         return Guest(
-            frozenset(takings or {NOTHING}), frozenset(variants or {frozenset()})
+            frozenset(landings or {Landing()}), frozenset(variants or {frozenset()})
         )
 
-    def _kinds(self, chosen: numa.HostCells) -> list[list[pci.Kind]]:
+    def _sure_way(self) -> Way | None:
+        """What lets a guest of one cell fit in every cell, pages aside."""
+        host, emulator = self._build.cells, int(self._needs.isolated_emulator)
+        any_pages = dataclasses.replace(self._needs.cells[0], page_size=None, memory=1)
+        conditions: set[Condition] = set()
+        for cell in host:
+            if not (
+                numa.fits_when_empty(cell, any_pages, emulator)
+                and numa.are_near_networks(host, (cell,), self._needs)
+            ):
+                return None
+            enough = cell.enough_for(self._needs.cells[0], emulator, pages=False)
+            conditions.update(
+                _conditions(enough), self._device_conditions(self._kinds((cell,)))
+            )
+        return frozenset(conditions)
+
+    def _kinds(self, chosen: numa.HostCells) -> list[list[pci.DeviceKind]]:
         """For each demand, the devices that would serve it beside these cells."""
-        host = self._layout.cells
+        host = self._build.cells
         return [
             [
                 kind
-                for kind in self._layout.kinds
+                for kind in self._build.kinds
                 if demand.supply in (None, kind.supply)
                 and any(
                     pci.serves(kind.properties, request, host, chosen)
@@ -90,48 +119,55 @@ class _Landings:
             for demand in self._demands
         ]
 
-    def _takings(
+    def _landings(
         self,
         chosen: numa.HostCells,
         cells: numa.GuestCells,
-        kinds: list[list[pci.Kind]],
-    ) -> Iterator[Taking]:
-        total = dict(self._layout.total)
+        kinds: list[list[pci.DeviceKind]],
+    ) -> Iterator[Landing]:
+        total = dict(self._build.total)
         devices = [
             list(self._counted(_shares(those, demand.number, total)))
             for demand, those in zip(self._demands, kinds, strict=True)
         ]
         for order in self._fitting_orders(chosen, cells):
-            parts = [
-                host.taken_by(*cell, ragged=self._ragged)
-                for host, cell in zip(chosen, order, strict=True)
-            ]
+            pairs = list(zip(chosen, order, strict=True))
+            takes = [host.taken_by(*cell, ragged=self._ragged) for host, cell in pairs]
+            requires = [host.required_by(*cell) for host, cell in pairs]
             for shares in self._counted(itertools.product(*devices)):
-                yield taking(*parts, *shares)
+                yield Landing(taking(*takes, *shares), taking(*requires, *shares))
 
     def _ways(
         self,
         chosen: numa.HostCells,
         cells: numa.GuestCells,
-        kinds: list[list[pci.Kind]],
+        kinds: list[list[pci.DeviceKind]],
     ) -> Iterator[Way]:
         devices = list(self._device_conditions(kinds))
-        if len(self._layout.cells) <= 2:
+        if len(self._build.cells) <= 2:
             for order in self._fitting_orders(chosen, cells):
                 pairs = zip(chosen, order, strict=True)
-                on_cells = (c for host, cell in pairs for c in host.conditions(*cell))
+                on_cells = (
+                    c
+                    for host, cell in pairs
+                    for c in _conditions(host.enough_for(*cell))
+                )
                 yield frozenset((*on_cells, *devices))
             return
         # With more cells Nova may mistake one of a guest's for another, and pass over
         # a host cell that lacks room for any one of them.
         pairs_ = list(itertools.product(chosen, set(cells)))
         if all(numa.fits_when_empty(host, *cell) for host, cell in pairs_):
-            on_cells = (c for host, cell in pairs_ for c in host.conditions(*cell))
+            on_cells = (
+                c for host, cell in pairs_ for c in _conditions(host.enough_for(*cell))
+            )
             yield frozenset((*on_cells, *devices))
 
-    def _device_conditions(self, kinds: list[list[pci.Kind]]) -> Iterator[Condition]:
+    def _device_conditions(
+        self, kinds: list[list[pci.DeviceKind]]
+    ) -> Iterator[Condition]:
         """Nova serves requests in turn, so one may take what a later one needs."""
-        served: list[tuple[int, list[pci.Kind]]] = []
+        served: list[tuple[int, list[pci.DeviceKind]]] = []
         for demand, those in zip(self._demands, kinds, strict=True):
             units = dict(sorted(((k.supply, k.unit) for k in those), reverse=True))
             lost = sum(
@@ -164,6 +200,10 @@ class _Landings:
             yield item
 
 
+def _conditions(enough: Taking) -> Iterator[Condition]:
+    return (Condition(frozenset({(supply, 1)}), amount) for supply, amount in enough)
+
+
 def _orders(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
     """Each distinct order. A guest's cells are mostly alike, so there are few."""
     if not items:
@@ -176,7 +216,7 @@ def _orders(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
 
 
 def _shares(
-    kinds: Sequence[pci.Kind], number: int, total: dict[str, int]
+    kinds: Sequence[pci.DeviceKind], number: int, total: dict[str, int]
 ) -> Iterator[Taking]:
     """Each way to take so many devices from these kinds."""
     has = [total.get(kind.supply, 0) // kind.unit for kind in kinds]

@@ -32,7 +32,7 @@ class NovaMachine:
         self._cells = {cell.id: cell for cell in cells}
         self._cards = pci.Cards(record, provider_names)
         self.total = taking(self._cards.total, *(cell.total() for cell in cells))
-        self._layout = guests.Layout(
+        self._build = guests.Build(
             cells, frozenset(self._cards.kinds.values()), self.total
         )
         self._threads = max((cell.threads for cell in cells), default=1)
@@ -44,9 +44,26 @@ class NovaMachine:
             if device.instance_uuid:
                 self._addresses[device.instance_uuid].add(device.address)
         self.uses: Mapping[str, Use] = {
-            id_: self._use(record.servers.get(id_), self._addresses[id_])
-            for id_ in record.servers.keys() | self._addresses.keys()
+            id_: self._use(server, self._addresses[id_])
+            for id_, server in record.servers.items()
         }
+        self._record = record
+
+    @property
+    def lags(self) -> bool:
+        """Whether the compute still counts some server that has gone.
+
+        If the server had lately moved there, it does so until its next periodic task.
+        """
+        has = dict(
+            taking(
+                *(p for u in self.uses.values() for p in (u.settled, u.incoming or ()))
+            )
+        )
+        return not self._addresses.keys() <= self.uses.keys() or any(
+            cell["memory_usage"] > has.get(self._cells[cell["id"]].supply("memory"), 0)
+            for cell in self._record.cells
+        )
 
     def guests(self, wants: Sequence[Want]) -> list[Guest]:
         ragged = self._threads > 1 and (
@@ -58,7 +75,7 @@ class NovaMachine:
             )
         )
         return [
-            guests.guest(self._layout, want.needs, self._cards.demands(want), ragged)
+            guests.guest(self._build, want.needs, self._cards.demands(want), ragged)
             for want in wants
         ]
 
@@ -78,9 +95,7 @@ class NovaMachine:
         used = (kinds[address] for address in self._addresses.get(str(server), ()))
         return held - collections.Counter(map(_name, used))
 
-    def _use(self, server: Server | None, addresses: set[str]) -> Use:
-        if not server:  # Its devices are still to be freed.
-            return Use(self._cards.used_by(addresses))
+    def _use(self, server: Server, addresses: set[str]) -> Use:
         if not (move := server.move):
             return Use(
                 self._taking(server.cells, addresses),
@@ -111,6 +126,6 @@ class NovaMachine:
         return taking(self._cards.used_by(addresses), *parts)
 
 
-def _name(kind: pci.Kind) -> str:
+def _name(kind: pci.DeviceKind) -> str:
     properties = dict(kind.properties)
     return device_name(properties["vendor_id"], properties["product_id"])

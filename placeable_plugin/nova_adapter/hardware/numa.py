@@ -16,7 +16,7 @@ from nova.objects import fields
 from nova.virt import hardware
 
 from placeable_plugin.core.model.hardware import GuestCell, Needs, PageSize
-from placeable_plugin.core.walk.hardware.machine import Condition, Taking, taking
+from placeable_plugin.core.walk.hardware.machine import Taking, taking
 from placeable_plugin.nova_adapter import private
 from placeable_plugin.nova_adapter.hardware.records import Fields, fields_of
 
@@ -71,6 +71,9 @@ class HostCell:
     def threads(self) -> int:
         return max(map(len, self.siblings), default=1)
 
+    def supply(self, name: str) -> str:
+        return f"cell {self.id} {name}"
+
     def total(self) -> Taking:
         whole = [s for s in self.siblings if len(s & self.dedicated) == self.threads]
         return self._named(
@@ -116,20 +119,35 @@ class HostCell:
             **{self._pool(guest.page_size): guest.memory * 1024},
         )
 
-    def conditions(self, guest: GuestCell, emulator: int) -> Iterator[Condition]:
-        """What must be free for a guest's cell to fit here."""
+    def required_by(self, guest: GuestCell, emulator: int) -> Taking:
+        """The least that must be free for a guest's cell to fit here."""
+        return frozenset(
+            item
+            for item in self.enough_for(guest, emulator)
+            if item[0] != self.supply("cores")
+        )
+
+    def enough_for(
+        self, guest: GuestCell, emulator: int, *, pages: bool = True
+    ) -> Taking:
+        """What is sure to let a guest's cell fit here, if it is free.
+
+        :param pages: false leaves out the pages
+        """
         pinned, cores = self._pinning(guest, emulator)
         wanted = {"pinned": pinned}
         if guest.thread_policy in (_THREADS.REQUIRE, _THREADS.ISOLATE):
             wanted["cores"] = cores - emulator * (
                 guest.thread_policy == _THREADS.REQUIRE
             )
-        if guest.shared_cpus:
+        if guest.cpu_policy != _CPUS.DEDICATED:
             wanted |= {"shared": guest.shared_cpus, "memory": guest.memory}
-        if guest.page_size or guest.pinned_cpus:  # Otherwise memory is overcommitted.
+        # Otherwise Nova overcommits the small pages.
+        if pages and (
+            guest.page_size or guest.cpu_policy in (_CPUS.DEDICATED, _CPUS.MIXED)
+        ):
             wanted[self._pool(guest.page_size)] = guest.memory * 1024
-        for supply, amount in self._named(**wanted):
-            yield Condition(frozenset({(supply, 1)}), amount)
+        return self._named(**wanted)
 
     def to_nova(self) -> Any:
         return objects.NUMACell(
@@ -165,7 +183,7 @@ class HostCell:
         return f"pages of {page_size or self._pages()[0][0]} KB"
 
     def _named(self, **amounts: int) -> Taking:
-        return taking((f"cell {self.id} {name}", n) for name, n in amounts.items())
+        return taking((self.supply(name), n) for name, n in amounts.items())
 
 
 HostCells = tuple[HostCell, ...]
@@ -182,7 +200,7 @@ def variants(host: HostCells, needs: Needs) -> Iterator[GuestCells]:
     """A guest's cells with each choice of page sizes that the compute might make.
 
     Nova keeps the first size that has room in any cell, even if the rest of the guest
-    does not fit there. So each choice must be promised.
+    does not fit there.
     """
     sizes = sorted({kb for cell in host for kb, _, _ in cell.pages})
     meanings = {"small": sizes[:1], "large": sizes[1:], "any": sizes}
@@ -211,7 +229,6 @@ def variants(host: HostCells, needs: Needs) -> Iterator[GuestCells]:
 
 @functools.lru_cache(maxsize=4096)
 def fits_when_empty(host: HostCell, guest: GuestCell, emulator: int) -> bool:
-    policies = {(True, False): _CPUS.DEDICATED, (True, True): _CPUS.MIXED}
     cpus = range(guest.pinned_cpus + guest.shared_cpus)
     cell = objects.InstanceNUMACell(
         id=0,
@@ -219,7 +236,7 @@ def fits_when_empty(host: HostCell, guest: GuestCell, emulator: int) -> bool:
         cpuset=set(cpus[guest.pinned_cpus :]),
         memory=guest.memory,
         pagesize=guest.page_size,
-        cpu_policy=policies.get((guest.pinned_cpus > 0, guest.shared_cpus > 0)),
+        cpu_policy=guest.cpu_policy,
         cpu_thread_policy=guest.thread_policy,
     )
     isolate = fields.CPUEmulatorThreadsPolicy.ISOLATE if emulator else None

@@ -27,7 +27,7 @@ _COLUMNS = ("vendor_id", "product_id", "dev_type", "numa_node")
 Properties = frozenset[tuple[str, Any]]
 
 
-class Kind(NamedTuple):
+class DeviceKind(NamedTuple):
     """Devices that are alike."""
 
     supply: str
@@ -50,7 +50,7 @@ class Cards:
 
     def __init__(self, record: NodeRecord, provider_names: Mapping[str, str]) -> None:
         #: By address.
-        self.kinds: dict[str, Kind] = {}
+        self.kinds: dict[str, DeviceKind] = {}
         #: By the uuid of the provider of a device, or of an interface's bandwidth.
         self._counted: dict[str, str] = {}
         self._wired: dict[str, str] = {}
@@ -78,7 +78,7 @@ class Cards:
             supply = supplies.setdefault(alike, f"{DEVICES} {len(supplies)}")
             is_whole = device.address in whole
             unit = functions[device.address] if is_whole else 1
-            self.kinds[device.address] = Kind(supply, unit, properties)
+            self.kinds[device.address] = DeviceKind(supply, unit, properties)
             sizes[supply] += not is_whole
             for provider, known in ((counter, self._counted), (wire, self._wired)):
                 if provider:
@@ -97,7 +97,7 @@ class Cards:
         counted = sorted(
             want.amounts.keys() & self._counted.keys(), key=self._counted.__getitem__
         )
-        if aliases and counted:
+        if aliases and counted and not want.needs.any_device:
             for provider in counted:
                 number = sum(want.amounts[provider].values())
                 yield Demand(aliases, number, self._counted[provider])

@@ -46,6 +46,10 @@ class NovaReadings:
         for known in (self._read, self._built, self.generations):
             known.pop(node, None)
 
+    def lags(self, node: str) -> bool:
+        """Whether a node's compute still counts hardware of a server that has gone."""
+        return NovaMachine(self._get(node)[1], {}).lags
+
     def held_devices(self, node: str) -> dict[str, Size]:
         """By claim id: the devices that its holds keep on a node, and do not use."""
         known, record = self._get(node)

@@ -173,7 +173,7 @@ def read(
                 session.execute(query.where(_nodes.c.uuid.in_(nodes))).all()
                 for query in (_NODES, _DEVICES, _SERVERS, _MOVES)
             ]
-        return list(_assemble(*rows).items())
+        return list(assemble(*rows).items())
 
     return dict(cells.gather(context, in_cells, read_cell).whole().rows())
 
@@ -183,9 +183,10 @@ def count_devices(context: Any, in_cells: Iterable[Any]) -> cells.Gathered:
     return cells.select(context, in_cells, _COUNTS)
 
 
-def _assemble(
+def assemble(
     nodes: list[Any], devices: list[Any], servers: list[Any], moves: list[Any]
 ) -> dict[str, NodeRecord]:
+    """Put together the rows of the four queries above."""
     found = {
         node: NodeRecord(
             _cells(_load(topology)),

@@ -76,7 +76,7 @@ class SchedulingRequest:
 
     @property
     def needs(self) -> Needs:
-        return specs.needs_of(self.spec)
+        return specs.needs_of(self.spec, moving=self.is_move)
 
     @property
     def needs_us(self) -> bool:
@@ -89,6 +89,7 @@ class SchedulingRequest:
             is_a_step = self.takes_holds and not self.first_build
             self._shape = specs.shape_of(
                 self.spec,
+                moving=self.is_move,
                 count=len(self.servers),
                 cell=self.cell,
                 for_server=self.servers[0] if is_a_step else None,

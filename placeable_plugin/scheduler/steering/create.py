@@ -27,7 +27,7 @@ def schedule(
     cloud: Cloud, governor: Governor, request: SchedulingRequest
 ) -> Selections:
     """Steer a request. If our part of that fails, schedule it as stock Nova would."""
-    wait = Wait(request, governor)
+    wait = Wait(cloud, governor, request)
     try:
         while True:
             targets = Targets(request)

@@ -28,7 +28,7 @@ _OF_HEALTH = ("ComputeFilter", "disabled")
 
 
 @dataclasses.dataclass(frozen=True)
-class Findings:
+class Defects:
     #: The id and node of each available hold that its node no longer suits.
     ineligible: set[tuple[str, str]]
     #: The nodes of those, and of the holds whose hardware is spoilt.
@@ -45,7 +45,7 @@ class Inspection:
         #: By node: its constraints, and the kinds of hold that passed under them.
         self._passed: dict[str, tuple[Hashable, set[Hashable]]] = {}
 
-    def run(self, whole: Snapshot, flavors: Flavors, but: Collection[str]) -> Findings:
+    def run(self, whole: Snapshot, flavors: Flavors, but: Collection[str]) -> Defects:
         """:param but: nodes that are out of service"""
         roots = whole.providers.by_uuid
         # Filters may read anything, so every hold is also checked now and then.
@@ -73,9 +73,9 @@ class Inspection:
         }
         return found
 
-    def _inspect(self, whole: Snapshot, nodes: list[str], flavors: Flavors) -> Findings:
+    def _inspect(self, whole: Snapshot, nodes: list[str], flavors: Flavors) -> Defects:
         if not nodes:
-            return Findings(set(), set())
+            return Defects(set(), set())
         claims = ledger.call(whole.context, ledger_calls.FindHolds(nodes))
         unknown = [
             item
@@ -89,7 +89,7 @@ class Inspection:
             snapshot = self._cloud.snapshot(whole.context, only=near)
             ineligible = self._ineligible(snapshot, unknown, flavors)
         spoilt = {node for node in nodes if _is_spoilt(whole, node)}
-        return Findings(ineligible, spoilt | {node for _, node in ineligible})
+        return Defects(ineligible, spoilt | {node for _, node in ineligible})
 
     def _ineligible(
         self, snapshot: Snapshot, items: Iterable[Booked], flavors: Flavors

@@ -29,9 +29,8 @@ class TestLease(UpkeepTestCase):
         self.cloud.book("a", self.cpus(1))
         self.cloud.expire(self.cloud.book("b", self.cpus(1)).id)
         before = self.cloud.dump()
-        self.assertEqual(
-            upkeep_calls.UpkeepWork({"a": None}, leased=False), self.sweep("two")
-        )
+        work = self.sweep("two")
+        self.assertEqual(upkeep_calls.UpkeepWork({"a": None}, False, work.now), work)
         self.assertEqual(before, self.cloud.dump())
 
 

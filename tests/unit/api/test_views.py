@@ -47,7 +47,11 @@ class TestViews(testtools.TestCase):
                     "state": "consumed",
                     "server_id": "s",
                     "host_id": "hash of a",
+                    "resources": {"VCPU": 2, "MEMORY_MB": 4096, "DISK_GB": 10},
+                    "numa_cells": [],
+                    "for_server": None,
                     "overbooked": False,
+                    "flag": None,
                     "displaced": None,
                 }
             ],

@@ -1,7 +1,7 @@
 """Whether other servers could land so that one server no longer fits.
 
-Each rival may land wherever it could on the empty node, even where there is no room
-now. So the answer still stands after any server has left.
+A rival may land even where there is no room for it. So an answer of "no" still stands
+after any server has left.
 """
 
 import collections
@@ -50,7 +50,7 @@ def risk(free: Taking, ways: frozenset[Way], rivals: Rivals) -> Risk | None:
     if not all(weak):
         return None
     supplies = frozenset(s for way in weak for c in way for s, _ in c.units)
-    closable = _Search([w for w in weak if min(w.values()) > 0], rivals).run()
+    closable = _Adversary([w for w in weak if min(w.values()) > 0], rivals).run()
     return None if closable is False else Risk(supplies, bool(closable))
 
 
@@ -60,7 +60,7 @@ def _loss(taken: Taking, gauge: Taking) -> int:
     return sum(-(-amount // units[s]) for s, amount in taken if s in units)
 
 
-class _Search:
+class _Adversary:
     """Tries to close every way, one after another."""
 
     def __init__(self, ways: list[dict[Condition, int]], rivals: Rivals) -> None:

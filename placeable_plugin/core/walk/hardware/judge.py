@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from placeable_plugin.core.model.claim import Hold
@@ -33,9 +33,18 @@ class Judge:
     """Judges for one request. Each verdict sees what the earlier members have taken."""
 
     def __init__(
-        self, providers: Providers, readings: Readings, *, booking: bool = False
+        self,
+        providers: Providers,
+        readings: Readings,
+        *,
+        booking: bool = False,
+        asking: bool = False,
     ) -> None:
-        """:param booking: whether members become holds, and not servers"""
+        """
+        :param booking: whether members become holds, and not servers
+        :param asking: whether the servers are only asked about
+        """
+        self._asking = asking
         self._providers, self._readings, self._booking = providers, readings, booking
         #: By node: what this request has done there. Most nodes are never read.
         self._steps: dict[str, list[Callable[[Occupancy], Occupancy]]] = (
@@ -48,7 +57,9 @@ class Judge:
 
     def concerns(self, applicant: Applicant, node: str) -> bool:
         """Whether a member could spoil a hold on this node, or its own be spoilt."""
-        return bool(applicant.shape.needs) and (self._booking or self.has_holds(node))
+        return bool(applicant.shape.needs) and (
+            self._must_fit(applicant) or self.has_holds(node)
+        )
 
     def has_holds(self, node: str) -> bool:
         root = self._providers.by_uuid.get(node)
@@ -66,7 +77,7 @@ class Judge:
             want, occupancy = _want(applicant, amounts), self._occupancy(node)
             verdicts[key] = _drop(
                 occupancy.harm_of_hold(Promise("new", want))
-                if self._booking
+                if self._must_fit(applicant) and not hold
                 else occupancy.harm_of_server(want, _inside(applicant, node, hold))
             )
         return verdicts[key]
@@ -82,6 +93,15 @@ class Judge:
         """Whether a hold would be usable on the node to which its server moves."""
         promise = Promise("new", hold, (server,))
         return self._occupancy(node).harm_of_hold(promise) is None
+
+    def could_book(self, node: str, members: Iterable[Applicant]) -> bool:
+        """False only if these could not be booked together on the empty node."""
+        wants = [_want(one, {}) for one in members if one.shape.needs]
+        # Child providers could tie each hold to its own devices.
+        if not (self._booking and wants) or len(self._providers.tree(node)) > 1:
+            return True
+        promises = {str(i): Promise(str(i), want) for i, want in enumerate(wants)}
+        return Occupancy(self._readings.of(node).machine, promises, {}).is_sound()
 
     def spoilt(self, node: str) -> frozenset[str]:
         """The ids of a node's holds that can no longer be promised."""
@@ -117,6 +137,16 @@ class Judge:
             known.pop(node, None)
         if stale:
             self._stale.add(node)
+
+    def _must_fit(self, applicant: Applicant) -> bool:
+        """Whether a member's own fit is proved here, and not left to the filters.
+
+        They do not know that a port's function comes from the card with its bandwidth.
+        """
+        networks = applicant.shape.networks
+        return self._booking or bool(
+            self._asking and networks.functions and networks.groups
+        )
 
     def _take(self, node: str, step: Callable[[Occupancy], Occupancy]) -> None:
         self._steps[node].append(step)

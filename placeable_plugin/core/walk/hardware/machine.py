@@ -28,12 +28,21 @@ class Condition(NamedTuple):
 Way = frozenset[Condition]
 
 
+class Landing(NamedTuple):
+    """One thing that a compute could give a server."""
+
+    takes: Taking = NOTHING
+    #: The part of that which must be free. The rest may be overcommitted.
+    requires: Taking = NOTHING
+
+
 class Guest(NamedTuple):
     """A server's needs, on one node."""
 
     #: All that the compute could give it, if the node were empty.
-    takings: frozenset[Taking]
-    #: For each page size that the compute might settle on, the ways in which it fits.
+    landings: frozenset[Landing]
+    #: It is sure to fit while each of these has a way open. There are several where
+    #: the compute has a choice of page sizes.
     variants: frozenset[frozenset[Way]]
 
 

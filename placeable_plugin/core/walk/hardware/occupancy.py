@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from placeable_plugin.core.model.hardware import Arrival, NodeHardware
-from placeable_plugin.core.walk.hardware import blocking, machine
+from placeable_plugin.core.walk.hardware import departures, machine
 from placeable_plugin.core.walk.hardware.blocking import Risk
 from placeable_plugin.core.walk.hardware.machine import (
     Guest,
+    Landing,
     Machine,
     Taking,
     Use,
@@ -88,16 +89,18 @@ class Occupancy:
         :param hold_id: the hold that it would be in
         """
         proof = _Proof(self.with_server(want, hold_id))
-        takings, inside = proof.guest(want).takings, self.promises.get(str(hold_id))
+        landings, inside = proof.guest(want).landings, self.promises.get(str(hold_id))
         others = [other for other in self.promises.values() if other is not inside]
         if inside and inside.flagged:
             # Its own claim to the hardware is weaker than that of any sound hold.
             others = [other for other in others if not other.flagged]
-        elif inside and not inside.servers:
-            own = proof.guest(inside.want).takings
-            if all(any(machine.is_covered(t, by=o) for o in own) for t in takings):
-                return None
-        return proof.harm(takings, others)
+        elif (
+            inside
+            and not inside.servers
+            and landings <= proof.guest(inside.want).landings
+        ):
+            return None
+        return proof.harm(landings, others)
 
     def harm_of_hold(
         self, promise: Promise, adopts: str | None = None
@@ -107,27 +110,30 @@ class Occupancy:
         proof = _Proof(after)
         if own := next(proof.risks(promise), None):
             return own.supplies
-        takings = proof.takings[promise.id]
-        return proof.harm(takings, self.promises.values())
+        return proof.harm(proof.landings[promise.id], self.promises.values())
 
     @functools.cached_property
     def spoilt(self) -> frozenset[str]:
         """The ids of the newest holds, without which no other could be spoilt."""
-        if self._is_sound():
+        if self.is_sound():
             return frozenset()
         kept = self
         for hold_id in self.promises:
             kept = kept.without_hold(hold_id, hold_id)
         # A consumed hold cannot move, so it comes before any that can.
         for promise in sorted(self.promises.values(), key=lambda p: not p.servers):
-            if (more := kept.with_hold(promise, adopts=promise.id))._is_sound():
+            if (more := kept.with_hold(promise, adopts=promise.id)).is_sound():
                 kept = more
         return frozenset(self.promises.keys() - kept.promises.keys())
 
-    def _is_sound(self) -> bool:
-        """A risk that cannot be shown is no reason to move a hold."""
+    def is_sound(self) -> bool:
+        """Whether no hold can be shown to be at risk."""
         proof = _Proof(self)
-        risks = (r for promise in self.promises.values() for r in proof.risks(promise))
+        risks = (
+            r
+            for promise in proof.distinct(self.promises.values())
+            for r in proof.risks(promise)
+        )
         return not any(risk.proven for risk in risks)
 
 
@@ -161,15 +167,16 @@ class _Proof:
             zip(map(id, wants), occupancy.machine.guests(wants), strict=True)
         )
         #: By hold id: all that it could take, through its servers or a new one.
-        self.takings = {
-            promise.id: self.guest(promise.want).takings | self._sum(promise.servers)
+        self.landings = {
+            promise.id: self.guest(promise.want).landings | self._sum(promise.servers)
             for promise in promises
         }
-        self._rivals = collections.Counter(self.takings.values())
+        self._rivals = collections.Counter(self.landings.values())
         self._rivals.update(
-            self.guest(one).takings for one in others if isinstance(one, Want)
+            self.guest(one).landings for one in others if isinstance(one, Want)
         )
-        settled = (one for one in others if not isinstance(one, Want))
+        settled = [one for one in others if not isinstance(one, Want)]
+        self._residents = collections.Counter(filter(None, settled))
         taken = ((supply, -amount) for one in settled for supply, amount in one)
         self._free = machine.taking(occupancy.machine.total, taken)
 
@@ -178,21 +185,34 @@ class _Proof:
 
     def risks(self, promise: Promise) -> Iterator[Risk]:
         """How a new server of a hold's shape could find no room."""
-        rivals = self._rivals - collections.Counter([self.takings[promise.id]])
+        rivals = self._rivals - collections.Counter([self.landings[promise.id]])
         for ways in self.guest(promise.want).variants:
-            if risk := blocking.risk(self._free, ways, frozenset(rivals.items())):
+            if risk := departures.risk(self._free, self._residents, ways, rivals):
                 yield risk
 
     def harm(
-        self, takings: frozenset[Taking], to: Iterable[Promise]
+        self, landings: frozenset[Landing], to: Iterable[Promise]
     ) -> frozenset[str] | None:
         """The supplies that a newcomer takes, and in which some hold is at risk."""
-        taken = {supply for one in takings for supply, _ in one}
-        risks = (risk for promise in to for risk in self.risks(promise))
+        taken = {supply for one in landings for supply, _ in one.takes}
+        risks = (risk for promise in self.distinct(to) for risk in self.risks(promise))
         return next(filter(None, (risk.supplies & taken for risk in risks)), None)
 
-    def _sum(self, servers: tuple[Server, ...]) -> frozenset[Taking]:
+    def distinct(self, promises: Iterable[Promise]) -> Iterable[Promise]:
+        """One of each set of holds that run the same risks."""
+        return {(self.guest(p.want), self.landings[p.id]): p for p in promises}.values()
+
+    def _sum(self, servers: tuple[Server, ...]) -> frozenset[Landing]:
         if not servers:
             return frozenset()
-        each = [self.guest(s).takings if isinstance(s, Want) else [s] for s in servers]
-        return frozenset(machine.taking(*parts) for parts in itertools.product(*each))
+        each = [
+            self.guest(one).landings if isinstance(one, Want) else [Landing(one)]
+            for one in servers
+        ]
+        return frozenset(
+            Landing(
+                machine.taking(*(part.takes for part in parts)),
+                machine.taking(*(part.requires for part in parts)),
+            )
+            for parts in itertools.product(*each)
+        )

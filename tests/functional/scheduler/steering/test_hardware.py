@@ -142,6 +142,16 @@ class TestDevicesInPlacement(TestDevices):
     test_a_hold_follows_its_server_only_where_it_would_be_usable = None
     test_adopting_needs_the_holds_whole_hardware = None
 
+    def test_a_move_stays_away_from_held_devices_since_it_may_claim_any(self):
+        self.nodes(gpu_node("a"), gpu_node("b", devices=2))
+        gpu = self.size(2, 2, gpus())
+        with self.only_on("a"):
+            server = self.create(self.q, gpu)
+        self.book(self.p, {"flavor": gpu})
+        self.act(self.admin, server, "migrate")
+        self.assertEqual("a", self.host_of(server))
+        self.create(self.q, gpu)
+
     def test_a_held_device_keeps_the_cpus_of_its_cell(self):
         self.nodes(numa_node("a", pci_devices=1))
         flavor = self.pinned(8, gpus())

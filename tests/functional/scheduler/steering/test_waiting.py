@@ -1,6 +1,6 @@
 """A create that follows a delete waits for the hold."""
 
-from tests.functional import holding
+from tests.functional import hardware, holding
 
 
 class TestWaiting(holding.HoldTestCase):
@@ -45,3 +45,24 @@ class TestWaiting(holding.HoldTestCase):
         self.await_a_pass()
         self.sandbox.computes.resume("node-1", "free")
         self.wait(self.p, waiting, "ACTIVE")
+
+
+class TestLaggingCompute(hardware.HardwareTestCase):
+    def test_a_create_waits_for_the_hardware_of_a_server_that_had_moved(self):
+        self.nodes(*(hardware.numa_node(name, pci_devices=1) for name in "ab"))
+        flavor = self.pinned(8, hardware.gpus())
+        claim = self.book(self.p, {"flavor": flavor})
+        server = self.create(self.p, flavor)
+        self.act(self.admin, server, "migrate", expect="VERIFY_RESIZE")
+        self.act(self.p, server, "confirmResize")
+        host = self.host_of(server)
+        self.await_holds(claim, ("consumed", host))
+        self.delete(self.p, server)
+        self.create(self.q, flavor)
+
+        again = self.start(self.p, flavor)
+        self.await_a_pass()
+        self.assert_fields(self.only_hold(claim), state="available", flag=None)
+        self.sandbox.computes.run_periodic(host, "update_available_resource")
+        self.wait(self.p, again, "ACTIVE")
+        self.assert_holds(claim, ("consumed", host))

@@ -1,4 +1,4 @@
-"""Upkeep moves the holds whose nodes stop suiting them, and a claim's holds together."""
+"""Upkeep moves holds whose nodes stop suiting them, and a claim's holds together."""
 
 from tests.functional import holding
 from tests.functional.base import Node

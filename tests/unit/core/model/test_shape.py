@@ -21,11 +21,11 @@ class TestShape(testtools.TestCase):
         total = {"VCPU": 8, "MEMORY_MB": 80, "DISK_GB": 15}
         self.assertEqual(total, total_size(shapes, [2, 3]))
 
-    def test_special_things_are_other_classes_and_pci_aliases(self):
-        self.assertEqual(set(), shape().special)
+    def test_scarce_things_are_other_classes_and_pci_aliases(self):
+        self.assertEqual({}, shape().scarce)
         specs = {"pci_passthrough:alias": "nic:1, gpu:2,bare"}
-        special = shape(size={"PCPU": 2}, specs=specs).special
-        self.assertEqual({"PCPU", "nic", "gpu", "bare"}, special)
+        scarce = shape(size={"PCPU": 2}, specs=specs).scarce
+        self.assertEqual({"PCPU": 2, "pci:nic": 1, "pci:gpu": 2, "pci:bare": 1}, scarce)
 
     def test_holds_stand_in_for_each_other_unless_a_constraint_differs(self):
         alike = shape(count=3, spread=True, servers=("s",), declared={"count": 3})

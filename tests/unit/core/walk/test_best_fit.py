@@ -42,7 +42,7 @@ class TestSize(testtools.TestCase):
         holds = two, one, shape(specs=device), shape(8)
         self.assertEqual([3], order(shape(), *holds))
         self.assertEqual([1, 0], order(one, *holds))
-        self.assertEqual([2, 3], order(shape(specs=device), *holds))
+        self.assertEqual([2], order(shape(specs=device), *holds))
 
 
 class TestTies(testtools.TestCase):

@@ -1,0 +1,1 @@
+"""Compares the proof for hardware holds with an exhaustive search of every order."""
