@@ -150,10 +150,14 @@ class Placement:
             "consumer_generation": found[0][0] if found else None,
         }
 
-    def put(self, consumer, project, amounts, holds=None, required=True):
+    def put(self, consumer, project, amounts, holds=None, required=True, **key):
         body = self.part(consumer, project, amounts)
         if holds is not None:
-            body[KEY] = {"holds": holds, "required": required}
+            body[KEY] = {
+                "holds": holds,
+                "required": required,
+                **msgspec.to_builtins(key),
+            }
         return self.request("PUT", f"/allocations/{consumer}", body)
 
     def hand_over(self, giver, taker, project, amounts):

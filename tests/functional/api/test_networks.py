@@ -208,6 +208,11 @@ class TestFunctions(networking.NetworkTestCase):
         self.nodes(with_functions("a", 2, numa_cells=2))
         self.add_bandwidth("a", 1000, "ens1")
 
+    def test_a_dry_run_counts_only_the_functions_of_the_device_with_bandwidth(self):
+        self.two_devices()
+        two = on(self.size(1, 1), self.direct(self.p, kbps=100), count=2)
+        self.assert_fields(self.ask(self.p, two), fits=False, placed=1)
+
     def test_a_function_is_held_on_the_device_that_has_its_bandwidth(self):
         self.two_devices()
         p, q, small = self.p, self.q, self.size(1, 1)

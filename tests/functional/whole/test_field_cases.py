@@ -1,6 +1,6 @@
 """Failures that other schedulers and reservation services have reported."""
 
-from tests.functional import holding
+from tests.functional import asking, holding
 from tests.functional.plugin import ROOT, shape
 
 
@@ -147,3 +147,27 @@ class TestUnifiedLimits(HoldsAndQuota, holding.HoldTestCase):
         made = identity.post("/registered_limits", {"registered_limits": [registered]})
         path = f"/registered_limits/{made.ok()['registered_limits'][0]['id']}"
         self.addCleanup(identity.delete, path)
+
+
+class TestHoldsThatCouldNotBeUsed(holding.HoldTestCase, asking.AskingTestCase):
+    def test_a_claim_keeps_its_holds_when_its_images_name_passes_on(self):
+        self.nodes("1x8:8192:100")
+        name, flavor = self.getUniqueString(), self.size(1, 1)
+        first = self.image(name=name)
+        claim = self.book(self.p, {"flavor": flavor, "image": name, "count": 2})
+        self.start(self.p, flavor, imageRef=first, min_count=2)
+        self.assert_all_active(self.p, 2)
+        self.p.image.delete(f"/v2/images/{first}").ok()
+        self.image(name=name)
+        grown = [{"flavor": flavor, "image": name, "count": 3}]
+        self.put_claim(self.p, claim, shapes=grown).ok()
+        self.assert_counts(claim, consumed=2, available=1)
+
+    def test_a_tagged_create_leaves_the_hold_that_any_create_can_take(self):
+        self.nodes("1x2:2048:100")
+        flavor = self.size(1, 1)
+        self.book(self.p, {"flavor": flavor})
+        narrow = self.book(self.p, {"flavor": flavor}, match={"tags": ["ci"]})
+        self.create(self.p, flavor, tags=["ci"])
+        self.assert_counts(narrow, consumed=1)
+        self.create(self.p, flavor)

@@ -40,6 +40,15 @@ class TestGovernor(testtools.TestCase):
         self.admitted = queue.Queue()
         self.useFixture(fixtures.MockPatchObject(governor, "STAGGER", 0))
 
+    def test_the_project_with_most_waiting_creates_loses_its_newest(self):
+        with contextlib.ExitStack() as waiting:
+            tests = []
+            for project in "aaab":
+                waiting.enter_context(self.governor.create())
+                wait = self.governor.waiting_create(project, most=2)
+                tests.append(waiting.enter_context(wait))
+            self.assertEqual([True, False, False, True], [test() for test in tests])
+
     def arrive(self, project, dry_run=True):
         """Start a request, and return once it has a slot, waits, or is refused."""
 

@@ -1,6 +1,6 @@
 """Holds keep the NUMA cells, huge pages and devices that Placement does not count."""
 
-from concurrent import futures
+import json
 
 from tests.functional import base, hardware
 from tests.functional.hardware import HUGE, gpu_node, gpus, numa_node
@@ -75,22 +75,6 @@ class TestDevices(hardware.HardwareTestCase):
         self.sandbox.computes.resume("a", "claim")
         self.delete(self.q, self.wait(self.q, server, "ACTIVE"))
         self.book(self.p, {"flavor": gpu})
-
-    def test_racing_bookings_and_creates_never_share_a_device(self):
-        self.nodes(gpu_node("a", devices=2), gpu_node("b", devices=2))
-        gpu = self.size(1, 1, gpus())
-        first = self.book(self.p, {"flavor": gpu, "count": 2, "spread": True})
-        with futures.ThreadPoolExecutor(8) as pool:
-            sent = []
-            for _ in range(4):
-                pool.submit(self.start, self.q, gpu)
-                sent.append(pool.submit(self.post_claim, self.p, {"flavor": gpu}))
-        booked = 2 + sum(answer.result().status == 201 for answer in sent)
-        built = sum(s["status"] == "ACTIVE" for s in self.settle(self.q))
-        self.assertEqual(4, booked + built)
-        self.start(self.p, gpu, min_count=booked)
-        self.assert_all_active(self.p, booked)
-        self.assert_counts(first, consumed=2)
 
     def test_a_move_leaves_a_held_device_alone(self):
         self.nodes(gpu_node("a"), gpu_node("b"))
@@ -213,6 +197,48 @@ class TestCells(hardware.HardwareTestCase):
         self.assertTrue(self.node_report("a")["overbooked"])
         self.delete(self.admin, forced)
         self.wait_for(lambda: not self.only_hold(older)["overbooked"])
+
+    def test_holds_of_format_1_gain_their_hardware_and_the_newest_gives_way(self):
+        self.nodes(gpu_node("a"), gpu_node("b"))
+        flavor = self.size(2, 2)
+        with self.only_on("a"):
+            claims = [self.book(self.p, {"flavor": flavor}) for _ in range(3)]
+        path = f"/flavors/{flavor}/os-extra_specs"
+        self.admin.compute.post(path, {"extra_specs": gpus()}).ok()
+        # As the first release stored them, with one device sold three times.
+        self.sandbox.sql(
+            "placement",
+            "UPDATE placeable_claims SET has_needs = NULL, shapes = json_set("
+            "json_remove(shapes, '$[0].needs', '$[0].devices', '$[0].networks'),"
+            " '$[0].flavor.extra_specs', json(:specs))",
+            specs=json.dumps(gpus()),
+        )
+        oldest, middle, newest = claims
+        self.await_holds(newest, ("available", "b"))
+        self.wait_for(lambda: self.only_hold(middle)["flag"] == "overbooked")
+        self.assert_fields(self.only_hold(oldest), host="a", flag=None)
+        self.refused(self.p, flavor, {"placeable:hold": "none"})
+        named = self.post_server(self.p, flavor, {"placeable:claim": middle["id"]})
+        self.assert_error(named, 507, hold_retained=True)
+        self.start(self.p, flavor, min_count=2)
+        self.assert_all_active(self.p, 2)
+
+    def test_a_hold_follows_its_server_through_an_evacuation_and_a_shelve(self):
+        self.nodes(*(numa_node(name, pci_devices=1) for name in "ab"))
+        flavor = self.pinned(8, gpus())
+        claim = self.book(self.p, {"flavor": flavor})
+        server = self.create(self.p, flavor)
+        here = self.host_of(server)
+        (there,) = {"a", "b"} - {here}
+        self.sandbox.computes.stop(here)
+        self.act(self.admin, server, "evacuate", {}, expect=None)
+        self.await_holds(claim, ("consumed", there))
+        self.sandbox.computes.run_periodic(there, "update_available_resource")
+        self.act(self.p, server, "shelve", expect=None)
+        self.await_holds(claim, ("available", there))
+        self.refused(self.q, self.pinned(1))
+        self.act(self.p, server, "unshelve")
+        self.assert_fields(self.only_hold(claim), state="consumed", flag=None)
 
 
 class TestWithoutTheFilters(hardware.HardwareTestCase):

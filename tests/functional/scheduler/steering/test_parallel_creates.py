@@ -4,7 +4,7 @@ import functools
 import threading
 from concurrent import futures
 
-from tests.functional import holding
+from tests.functional import hardware, holding
 from tests.functional.plugin import shape
 
 
@@ -103,3 +103,19 @@ class TestParallelCreates(holding.HoldTestCase):
             [8, 4, 1], list(map(types.count, ("moved", "displaced", "ended")))
         )
         self.assertNotIn("Upkeep failed", self.log("scheduler"))
+
+    def test_racing_bookings_and_creates_never_share_a_device(self):
+        self.nodes(*(hardware.gpu_node(name, devices=4) for name in "ab"))
+        gpu = self.size(1, 1, hardware.gpus())
+        first = self.book(self.p, {"flavor": gpu, "count": 2, "spread": True})
+        with futures.ThreadPoolExecutor(12) as pool:
+            sent = []
+            for _ in range(6):
+                pool.submit(self.start, self.q, gpu)
+                sent.append(pool.submit(self.post_claim, self.p, {"flavor": gpu}))
+        booked = 2 + sum(answer.result().status == 201 for answer in sent)
+        built = sum(server["status"] == "ACTIVE" for server in self.settle(self.q))
+        self.assertEqual(8, booked + built)
+        self.create_at_once(*[(self.p, gpu)] * booked)
+        self.assert_all_active(self.p, booked)
+        self.assert_counts(first, consumed=2)

@@ -1,8 +1,11 @@
 import collections
+import dataclasses
 
 import testtools
 
 from placeable_plugin.core.model import change
+from placeable_plugin.core.model.hardware import GuestCell, Needs
+from placeable_plugin.core.model.shape import Image
 from tests.unit.core.plain import DISPLACED, hold, seeded, shape
 
 
@@ -83,3 +86,16 @@ class TestPlan(testtools.TestCase):
             needed = [new[i].size for i, more in enumerate(plan.wanted) if more]
             for one in plan.drop:
                 self.assertNotIn(old[one.entry].size, needed, seed)
+
+    def test_a_shape_written_as_before_keeps_its_holds_when_its_names_change(self):
+        declared, has = {"flavor": "m1", "image": "ubuntu"}, holds({})
+        old = shape(flavor="1", image=Image("a", {}), declared=declared, needs=Needs())
+        new = dataclasses.replace(old, image=Image("b", {}), flavor=shape().flavor)
+        self.assertEqual({0: 0}, kept(change.plan([old], has, [new])))
+        for other in (
+            {"size": shape(cpus=4).size},
+            {"declared": {"flavor": "m1", "image": "debian"}},
+            {"needs": Needs((GuestCell(0, 2, 4096),))},
+        ):
+            changed = dataclasses.replace(new, **other)
+            self.assertEqual({}, kept(change.plan([old], has, [changed])), other)

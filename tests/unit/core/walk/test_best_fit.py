@@ -46,6 +46,21 @@ class TestSize(testtools.TestCase):
 
 
 class TestTies(testtools.TestCase):
+    def test_the_narrowest_match_comes_first(self):
+        matches = "any", {"tags": ["ci"]}, {"tags": ["ci"], "user_id": "u"}
+        claims = [claim(shape(), id=str(i), match=m) for i, m in enumerate(matches)]
+        server = shape(tags=frozenset({"ci"}), user_id="u")
+        self.assertEqual(["20", "10", "00"], offered(claims, server))
+
+    def test_a_hold_for_one_server_comes_before_any_and_serves_no_other(self):
+        claims = [
+            claim(shape()),
+            claim(shape(8, for_server="s"), id="d", match="explicit"),
+        ]
+        self.assertEqual(["d0", "c0"], offered(claims, shape(for_server="s")))
+        self.assertEqual(["c0"], offered(claims, shape(for_server="t")))
+        self.assertEqual([], offered(claims, shape(), Choice(claim="d")))
+
     def test_the_hold_made_for_the_server_comes_first(self):
         for field in ("flavor", "zone", "group"):
             holds = [shape(**{field: value}) for value in ("other", None, "mine")]
