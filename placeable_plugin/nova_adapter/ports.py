@@ -51,6 +51,19 @@ def pci_request(devices: Devices) -> Any:
     )
 
 
+def follow_attachments(spec: Any, instance: Any) -> None:
+    """Give a spec its server's SR-IOV ports. Nova stores only those of the create."""
+    port = objects.InstancePCIRequest.NEUTRON_PORT
+    stored = get(get(spec, "pci_requests"), "requests") or ()
+    present = get(instance.pci_requests, "requests") or ()
+    spec.pci_requests = objects.InstancePCIRequests(
+        requests=[
+            *(one for one in stored if one.source != port),
+            *(one for one in present if one.source == port),
+        ]
+    )
+
+
 def networks_of(spec: Any) -> Networks:
     """All that a spec says of its networks. Their segments are not in it."""
     groups = [

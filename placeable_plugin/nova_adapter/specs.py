@@ -3,7 +3,7 @@
 import dataclasses
 import uuid
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from nova import objects
 from nova.pci import request as pci_request
@@ -19,6 +19,8 @@ from placeable_plugin.core.model.shape import Flavor, Image, Shape
 from placeable_plugin.nova_adapter import ports, stand_ins
 from placeable_plugin.nova_adapter.hardware.numa import PAGE_WORDS
 from placeable_plugin.nova_adapter.ports import get
+
+Move = Literal["resize", "migration"]
 
 
 def flavor_of(flavor: Any) -> Flavor:
@@ -84,7 +86,7 @@ def with_needs(context: Any, shape: Shape) -> Shape:
         return shape
     if shape.devices is None:  # A scheduler that booked it had its aliases.
         shape = with_devices(shape)
-    needs = needs_of(build(context, shape), moving=bool(shape.drains))
+    needs = needs_of(build(context, shape), "migration" if shape.drains else None)
     return dataclasses.replace(shape, needs=needs)
 
 
@@ -124,10 +126,17 @@ def size_of(spec: Any) -> Size:
     return resources.without_ports(request.merged_resources())
 
 
-def needs_of(spec: Any, *, moving: bool = False) -> Needs:
-    """:param moving: whether the server is on a host already"""
+def needs_of(spec: Any, move: Move | None = None) -> Needs:
+    """:param move: what the server is doing, if it is on a host already"""
     requests = get(get(spec, "pci_requests"), "requests") or ()
     devices, topology = ports.devices_of(requests), get(spec, "numa_topology")
+    moving, policy = move is not None, hardware.get_pci_numa_policy_constraint
+    if move == "migration" and devices and policy(spec.flavor, spec.image):
+        # The compute asks again without the flavor's policy. This one covers all.
+        devices = tuple(
+            dataclasses.replace(one, numa_policy="preferred") if one.alias else one
+            for one in devices
+        )
     is_counted = CONF.filter_scheduler.pci_in_placement and any(
         d.alias for d in devices
     )
@@ -164,11 +173,11 @@ def hints_of(stored: Mapping[str, list[Any]]) -> dict[str, list[str]]:
     return {text(key): list(map(text, values)) for key, values in stored.items()}
 
 
-def shape_of(spec: Any, *, moving: bool, **fields: Any) -> Shape:
+def shape_of(spec: Any, move: Move | None, **fields: Any) -> Shape:
     """The shape of a real server."""
     hints = hints_of(get(spec, "scheduler_hints") or {})
     group, image = get(spec, "instance_group"), get(spec, "image")
-    needs = needs_of(spec, moving=moving)
+    requests = get(get(spec, "pci_requests"), "requests") or ()
     return Shape(
         flavor_of(spec.flavor),
         size_of(spec),
@@ -176,9 +185,9 @@ def shape_of(spec: Any, *, moving: bool, **fields: Any) -> Shape:
         get(spec, "user_id"),
         zone=get(spec, "availability_zone"),
         image=image_of(image) if image else None,
-        devices=tuple(one for one in needs.devices if one.alias),
+        devices=tuple(one for one in ports.devices_of(requests) if one.alias),
         networks=ports.networks_of(spec),
-        needs=needs,
+        needs=needs_of(spec, move),
         group=get(group, "uuid") if group else None,
         boot_from_volume=bool(get(spec, "is_bfv")),
         affinity=Hints.read(hints).affinity,

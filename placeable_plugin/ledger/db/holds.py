@@ -59,6 +59,8 @@ class Stored(NamedTuple):
     drains: str | None
     for_server: str | None
     has_needs: bool
+    #: Its node's, when it was put there with its needs.
+    generation: int
 
     def event(self, type_: str, server_id: str | None = None, **details: Any) -> Event:
         return Event(
@@ -113,6 +115,7 @@ def _with_amounts(
             row.drains,
             row.for_server,
             bool(row.has_needs),
+            row.generation or 0,
         )
         for row in rows
     ]

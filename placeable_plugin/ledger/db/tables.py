@@ -162,7 +162,7 @@ arrivals = _table(
     sa.Column("server_id", UUID, primary_key=True),
     sa.Column("needs", sa.JSON, nullable=False),
     sa.Column("amounts", sa.JSON, nullable=False),
-    # The node's after the write, or 0 if the write changed no one's judgement.
+    # The node's after the write or, if it is of its hold's own shape, that hold's.
     sa.Column("generation", sa.BigInteger, nullable=False),
     # The server's hardware hold, if that may follow it to this node.
     sa.Column("brings", UUID),

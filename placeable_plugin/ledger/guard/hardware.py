@@ -13,14 +13,15 @@ class HardwareCheck:
         """:param chosen: the hold that the write is about to take"""
         self._session, self._write = txn.session, write
         self._key = key = write.key.hardware if write.key else None
-        self._harmless = bool(
-            key and chosen and chosen.hold.id in key.within and not chosen.hold.flag
-        )
+        #: For a server of its hold's own shape: when that hold was put on the node.
+        self._promised = None
+        if key and chosen and chosen.hold.id in key.within and not chosen.hold.flag:
+            self._promised = chosen.generation
 
     def is_stale(self) -> bool:
         """Call before the write, with its providers locked."""
         key = self._key
-        if not key or key.generation is None or self._harmless:
+        if not key or key.generation is None or self._promised is not None:
             return False
         judged, booking = {key.node: key.generation}, bool(key.brings)
         return bool(arrivals.stale(self._session, judged, booking=booking))
@@ -30,7 +31,7 @@ class HardwareCheck:
         for server, amounts in self._write.allocations.items():
             if self._key:
                 arrivals.record(
-                    self._session, server, self._key, amounts, harmless=self._harmless
+                    self._session, server, self._key, amounts, self._promised
                 )
             elif self._write.key and is_known:
                 # It may have resized in place, to a flavor that needs no hardware.

@@ -18,18 +18,20 @@ from placeable_plugin.nova_adapter.api.catalogue import Unusable
 from placeable_plugin.nova_adapter.api.networks import NetworkLookup
 
 #: What `of_move` reads of a server.
-FIELDS = "flavor", "info_cache", "metadata", "tags"
+FIELDS = "flavor", "info_cache", "metadata", "pci_requests", "tags"
 
 
 def of_move(spec: Any, instance: Any, networks: NetworkLookup, **fields: Any) -> Shape:
     """:param spec: the server's stored one, with the flavor that it is to have"""
     spec.ensure_project_and_user_id(instance)
     networks.add_ports(spec, instance)
-    if ports.get(spec, "pci_requests"):
-        spec.generate_request_groups_from_pci_requests()
+    ports.follow_attachments(spec, instance)
+    spec.generate_request_groups_from_pci_requests()
+    resizes = spec.flavor.flavorid != instance.flavor.flavorid
+    move: specs.Move = "resize" if resizes else "migration"
     shape = specs.shape_of(
         spec,
-        moving=instance.host is not None,
+        move if instance.host else None,
         tags=frozenset(tag.tag for tag in instance.tags),
         metadata=dict(instance.metadata),
         **fields,
@@ -99,11 +101,7 @@ def _resize(spec: Any, flavor: Flavor) -> None:
     """Change a spec as ``compute.api.API.resize`` does."""
     spec.flavor = specs.nova_flavor(flavor)
     spec.numa_topology = hardware.numa_get_constraints(spec.flavor, spec.image)
-    had = ports.get(ports.get(spec, "pci_requests"), "requests") or ()
     spec.pci_requests = pci_request.get_pci_requests_from_flavor(spec.flavor)
-    spec.pci_requests.requests += [
-        one for one in had if one.source == objects.InstancePCIRequest.NEUTRON_PORT
-    ]
 
 
 def _resize_cost(shape: Shape, instance: Any) -> quota.Cost:

@@ -64,7 +64,7 @@ class _Landings:
         landings: set[Landing] = set()
         variants: set[frozenset[Way]] = set()
         # On a node with no cells, the compute fits none.
-        for cells in numa.variants(host, self._needs) if host else [()]:
+        for cells in self._counted(numa.variants(host, self._needs)) if host else [()]:
             ways: set[Way] = set()
             for chosen in self._counted(itertools.combinations(host, len(cells))):
                 if numa.are_near_networks(host, chosen, self._needs):

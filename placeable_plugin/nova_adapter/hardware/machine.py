@@ -114,6 +114,7 @@ class NovaMachine:
             if move.from_here
             else NOTHING,
             self._taking(move.new_cells, new),
+            devices_so_far=len(new),
         )
 
     def _taking(self, cells: list[Fields], addresses: set[str]) -> Taking:

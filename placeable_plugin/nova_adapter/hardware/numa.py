@@ -202,6 +202,8 @@ def variants(host: HostCells, needs: Needs) -> Iterator[GuestCells]:
     Nova keeps the first size that has room in any cell, even if the rest of the guest
     does not fit there.
     """
+    if len(needs.cells) > len(host):
+        return
     sizes = sorted({kb for cell in host for kb, _, _ in cell.pages})
     meanings = {"small": sizes[:1], "large": sizes[1:], "any": sizes}
 

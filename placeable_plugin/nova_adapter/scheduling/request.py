@@ -76,7 +76,7 @@ class SchedulingRequest:
 
     @property
     def needs(self) -> Needs:
-        return specs.needs_of(self.spec, moving=self.is_move)
+        return specs.needs_of(*self._as_claimed())
 
     @property
     def needs_us(self) -> bool:
@@ -88,8 +88,7 @@ class SchedulingRequest:
         if self._shape is None:
             is_a_step = self.takes_holds and not self.first_build
             self._shape = specs.shape_of(
-                self.spec,
-                moving=self.is_move,
+                *self._as_claimed(),
                 count=len(self.servers),
                 cell=self.cell,
                 for_server=self.servers[0] if is_a_step else None,
@@ -110,6 +109,16 @@ class SchedulingRequest:
     def prepare(self, view: HostView, shape: Shape) -> PreparedShape:
         """Its shape for a walk, with all that its real spec asks for."""
         return preparation.for_spec(view, shape, self.spec.obj_clone())
+
+    def _as_claimed(self) -> tuple[Any, specs.Move | None]:
+        """A spec of what the compute will claim, and the kind of move if it is one."""
+        if self.first_build:
+            return self.spec, None
+        spec = self.spec.obj_clone()
+        ports.follow_attachments(spec, self._existing())
+        if not self.is_move:
+            return spec, None
+        return spec, "resize" if self.is_resize else "migration"
 
     def _building(self) -> Any:
         if self._instance is None:
@@ -134,6 +143,8 @@ class SchedulingRequest:
             )
             with nova_context.target_cell(context, mapping.cell_mapping) as cell:
                 self._instance = objects.Instance.get_by_uuid(
-                    cell, self.servers[0], expected_attrs=["metadata", "tags"]
+                    cell,
+                    self.servers[0],
+                    expected_attrs=["metadata", "pci_requests", "tags"],
                 )
         return self._instance

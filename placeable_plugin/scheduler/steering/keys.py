@@ -65,7 +65,7 @@ class Keys:
         return HardwareKey(
             node,
             server.needs,
-            self._judge.generation(node) if is_judged else None,
+            self._judge.generation(node, following=bool(brings)) if is_judged else None,
             [o.hold.id for o in offers if is_within(applicant, amounts, o.hold)],
             brings,
         )

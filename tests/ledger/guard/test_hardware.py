@@ -86,6 +86,14 @@ class TestStale(HardwareTestCase):
         self.assert_done(self.create(UNJUDGED, holds=[hold], within=[hold]))
         self.assert_done(self.create(judged))
 
+    def test_a_server_that_outlives_its_hold_keeps_older_judgements_stale(self):
+        self.book()
+        judged, claim = self.read().generation, self.book()
+        hold = claim.holds[0].id
+        self.assert_done(self.create(UNJUDGED, holds=[hold], within=[hold]))
+        self.cloud.call(calls.EndClaim(claim.id))
+        self.assert_refused(self.create(judged), STALE)
+
     def test_a_flagged_hold_needs_a_current_judgement_even_for_its_own_shape(self):
         hold = self.book().holds[0].id
         self.cloud.call(upkeep_calls.RelocateHolds(flags={hold: "overbooked"}))

@@ -14,9 +14,13 @@ from oslo_config import fixture as config
 from oslo_utils import fixture as times
 
 from placeable_plugin.conf import CONF
+from placeable_plugin.core.model.hardware import GuestCell, Needs
+from placeable_plugin.core.walk.hardware.machine import Want
 from placeable_plugin.nova_adapter import cells
+from placeable_plugin.nova_adapter.hardware.machine import NovaMachine
 from placeable_plugin.nova_adapter.hosts import nodes
 from placeable_plugin.nova_adapter.walk.preparation import NovaShape
+from tests.campaigns.caution import compute
 from tests.unit.core.plain import shape
 
 NOW = datetime.datetime(2030, 1, 1)
@@ -83,3 +87,14 @@ class TestSentElsewhere(testtools.TestCase):
                 [one.name for one in ours if not prepared.sent_elsewhere(one)],
                 (ignored, hosts, names, destination),
             )
+
+
+class TestLandings(testtools.TestCase):
+    def test_a_guest_with_very_many_choices_of_page_size_is_not_enumerated(self):
+        objects.register_all()
+        cell = GuestCell(1, 0, 1024, "any")
+        for host_cells in (2, 32):
+            size = compute.Size(host_cells, 1, 2, 2, 4, 4, (), 0)
+            machine = NovaMachine(compute.Compute(size).record({}), {})
+            (guest,) = machine.guests([Want(Needs((cell,) * 32), {})])
+            self.assertEqual({frozenset()}, guest.variants)

@@ -122,10 +122,16 @@ class Judge:
     def release(self, hold: Hold) -> None:
         self._take(hold.node, lambda now: now.without_hold(hold.id, hold.server_id))
 
-    def generation(self, node: str) -> int:
-        """That of the state on which a node's verdicts rest."""
+    def generation(self, node: str, *, following: bool) -> int:
+        """That of the state on which a node's verdicts rest.
+
+        :param following: whether `may_follow` has allowed the write
+        """
         root = self._providers.by_uuid.get(node)
-        return self._readings.generations.get(node, root.generation if root else 0)
+        seen = root.generation if root else 0
+        # Otherwise it was admitted unread, because the snapshot shows no holds there.
+        was_proved = following or self.has_holds(node)
+        return self._readings.generations.get(node, seen) if was_proved else seen
 
     def forget(self, node: str, *, stale: bool = False) -> None:
         """Read a node anew, after a real write to it.

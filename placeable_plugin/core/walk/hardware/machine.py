@@ -62,7 +62,7 @@ class Use(NamedTuple):
     incoming: Taking | None = None
     #: Whether a move of it is being prepared, and may not have claimed anything yet.
     preparing: bool = False
-    #: How many devices it has so far. None once it is built.
+    #: How many devices its build or incoming move has so far. Otherwise None.
     devices_so_far: int | None = None
 
 

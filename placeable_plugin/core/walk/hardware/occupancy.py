@@ -142,17 +142,16 @@ def _parts(use: Use | None, arrival: Arrival | None) -> dict[str, Server]:
     want = arrival and Want(arrival.needs, arrival.amounts)
     if not use:
         return {"new": want} if want else {}
+    if not (arrival and want):
+        return {"old": use.settled, "new": use.incoming or machine.NOTHING}
+    # A compute records a server's devices after it has recorded its cells.
+    wanted = sum(devices.count for devices in arrival.needs.devices)
+    is_whole = use.devices_so_far is None or use.devices_so_far >= wanted
     if use.incoming is not None:
-        return {"old": use.settled, "new": use.incoming}
-    if arrival and want:
-        if arrival.in_place and use.preparing:
-            return {"old": use.settled, "new": want}
-        # A compute records a build's devices after it has recorded its cells.
-        wanted = sum(devices.count for devices in arrival.needs.devices)
-        if use.devices_so_far is not None and use.devices_so_far < wanted:
-            return {"new": want}
-        return {"new": use.settled}
-    return {"old": use.settled}
+        return {"old": use.settled, "new": use.incoming if is_whole else want}
+    if arrival.in_place and use.preparing:
+        return {"old": use.settled, "new": want}
+    return {"new": use.settled if is_whole else want}
 
 
 class _Proof:

@@ -103,10 +103,13 @@ def record(
     server: str,
     key: HardwareKey,
     amounts: Amounts,
-    *,
-    harmless: bool,
+    promised: int | None,
 ) -> None:
-    """Call once the allocation is written, and has raised the node's generation."""
+    """Call once the allocation is written, and has raised the node's generation.
+
+    :param promised: the generation since which its hold has stood for it, if one has.
+        The row keeps that, since the hold may end before the server does.
+    """
     forget(session, server, [key.node])
     session.execute(
         _arrivals.insert().values(
@@ -114,7 +117,7 @@ def record(
             server_id=server,
             needs=msgspec.to_builtins(key.needs),
             amounts=amounts,
-            generation=0 if harmless else generation_of(key.node),
+            generation=generation_of(key.node) if promised is None else promised,
             brings=key.brings,
         )
     )

@@ -217,7 +217,7 @@ class TestCells(hardware.HardwareTestCase):
         self.await_holds(newest, ("available", "b"))
         self.wait_for(lambda: self.only_hold(middle)["flag"] == "overbooked")
         self.assert_fields(self.only_hold(oldest), host="a", flag=None)
-        self.refused(self.p, flavor, {"placeable:hold": "none"})
+        self.refused(self.q, flavor)
         named = self.post_server(self.p, flavor, {"placeable:claim": middle["id"]})
         self.assert_error(named, 507, hold_retained=True)
         self.start(self.p, flavor, min_count=2)
