@@ -69,6 +69,8 @@ class StoredServer(NamedTuple):
     task_state: str | None
     deleted: int
     vm_state: str | None
+    cpus: int
+    memory: int
 
     @property
     def is_leaving(self) -> bool:
@@ -78,6 +80,10 @@ class StoredServer(NamedTuple):
             or self.vm_state == vm_states.DELETED
             or self.task_state == task_states.DELETING
         )
+
+    @property
+    def may_revert(self) -> bool:
+        return self.vm_state == vm_states.RESIZED
 
     @property
     def is_at_rest(self) -> bool:
@@ -244,6 +250,8 @@ def servers(
             _instances.c.task_state,
             _instances.c.deleted,
             _instances.c.vm_state,
+            _instances.c.vcpus,
+            _instances.c.memory_mb,
         )
         .join_from(_instances, _nodes, _on_node(), isouter=True)
         .where(_instances.c.uuid.in_(uuids))

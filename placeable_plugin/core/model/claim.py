@@ -23,6 +23,11 @@ class Displacement:
     reason: str
     at: datetime.datetime
 
+    @property
+    def is_final(self) -> bool:
+        """Whether the one server that the hold was for can no longer take it."""
+        return self.reason in ("server_deleted", "server_shrunk")
+
 
 @dataclass(frozen=True)
 class Hold:

@@ -36,7 +36,11 @@ class Change:
             current = [stored.hold for stored in found]
         self._displaced: list[Hold] = []
         if call.rebook:
-            self._displaced = [hold for hold in current if hold.displaced]
+            self._displaced = [
+                hold
+                for hold in current
+                if hold.displaced and not hold.displaced.is_final
+            ]
             lost = collections.Counter(hold.entry for hold in self._displaced)
             keep = [(hold, hold.entry) for hold in current]
             self.plan = change.Plan(keep, [], [], [lost[i] for i in range(len(new))])

@@ -64,14 +64,18 @@ def find_holds(context: Any, call: calls.FindHolds) -> list[Claim]:
             amounts.c.provider.in_(call.providers)
         )
         wanted.append(_holds.c.id.in_(on_them))
-    if call.servers:
-        wanted += [
-            _holds.c.server_id.in_(call.servers),
-            _holds.c.drains.in_(call.servers),
-        ]
     if call.personal:
         wanted += [_holds.c.drains.is_not(None), _holds.c.for_server.is_not(None)]
     with transaction.read(context) as session:
+        if call.servers:
+            handovers = tables.handovers
+            theirs = sa.select(handovers.c.migration_id).where(
+                handovers.c.server_id.in_(call.servers)
+            )
+            wanted += [
+                _holds.c.server_id.in_([*call.servers, *session.scalars(theirs)]),
+                _holds.c.drains.in_(call.servers),
+            ]
         found = holds.load(session, sa.or_(sa.false(), *wanted))
         return claims.with_only(session, found)
 

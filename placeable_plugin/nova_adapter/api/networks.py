@@ -55,10 +55,16 @@ class NetworkLookup:
                     )
                 )
 
-    def segments(self, asked: Iterable[Any]) -> tuple[tuple[str, ...], ...]:
-        """As Nova's ``routed_networks_filter`` finds them."""
-        with _telling_outages():
-            return tuple(sorted(set(filter(None, map(self._reach, asked)))))
+    def segments_of_server(self, asked: Iterable[Any]) -> tuple[tuple[str, ...], ...]:
+        """Those that are known. A server that exists is not refused for others."""
+        found = set()
+        for request in asked:
+            with (
+                contextlib.suppress(Unusable, exception.PortNotFound),
+                _telling_outages(),
+            ):
+                found.add(self._reach(request))
+        return tuple(sorted(filter(None, found)))
 
     def _find_needs(
         self, network_id: str | None, port_id: str | None, policy: str | None
@@ -73,9 +79,8 @@ class NetworkLookup:
                 self._context, asked, spec.pci_requests, affinity_policy=policy
             )
         )
-        return dataclasses.replace(
-            ports.networks_of(spec), segments=self.segments(asked)
-        )
+        segments = tuple(filter(None, map(self._reach, asked)))
+        return dataclasses.replace(ports.networks_of(spec), segments=segments)
 
     def _request(self, network_id: str | None, port_id: str | None) -> Any:
         """The caller's own token must see it, since the rest is asked as an admin."""
@@ -96,7 +101,7 @@ class NetworkLookup:
         return dict(self._api.show_port(self._context, port_id)["port"])
 
     def _reach(self, request: Any) -> tuple[str, ...]:
-        """The aggregates of the segments that could serve a routed request."""
+        """The aggregates that ``routed_networks_filter`` would ask for, if any."""
         segments = self._segments(request.network_id)
         if segments and request.port_id:
             # All of a port's addresses are in one segment.

@@ -36,7 +36,7 @@ def of_move(spec: Any, instance: Any, networks: NetworkLookup, **fields: Any) ->
         metadata=dict(instance.metadata),
         **fields,
     )
-    segments = networks.segments(ports.get(spec, "requested_networks") or ())
+    segments = networks.segments_of_server(ports.get(spec, "requested_networks") or ())
     return dataclasses.replace(
         shape, networks=dataclasses.replace(shape.networks, segments=segments)
     )

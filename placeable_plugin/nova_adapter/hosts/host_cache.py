@@ -15,6 +15,7 @@ from nova import objects
 from oslo_utils import timeutils
 
 from placeable_plugin.nova_adapter import cells
+from placeable_plugin.nova_adapter.hosts.device_pools import DevicePools
 from placeable_plugin.nova_adapter.hosts.nodes import HOST, Node
 from placeable_plugin.nova_adapter.hosts.rules import known_name
 
@@ -110,6 +111,7 @@ class HostCache:
             state.update(compute)
             if state.uuid is None:  # It has not yet reported its resources.
                 continue
+            state.pci_stats = DevicePools.like(state.pci_stats)
             before = self._built.get(node.uuid)
             seen = (
                 before.first_seen if before and before.changed == node.changed else now

@@ -5,6 +5,7 @@ from typing import Any, NewType
 
 from nova import context as nova_context
 from nova import exception, objects
+from nova.compute import task_states
 
 from placeable_plugin.core.model.claim import Claim
 from placeable_plugin.core.model.hardware import Needs
@@ -60,7 +61,12 @@ class SchedulingRequest:
 
     @property
     def is_resize(self) -> bool:
-        return self.is_move and self._existing().instance_type_id != self.spec.flavor.id
+        # A resize that failed leaves its flavor in the spec, for later moves to send.
+        return (
+            self.is_move
+            and self._existing().task_state == task_states.RESIZE_PREP
+            and self._existing().instance_type_id != self.spec.flavor.id
+        )
 
     @property
     def takes_holds(self) -> bool:

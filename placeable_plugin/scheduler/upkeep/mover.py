@@ -125,7 +125,9 @@ class Mover:
         ]
         for item in siblings:
             if _entry(item) not in self._prepared:
-                self._prepare(item, but=())
+                with self._alone(item):
+                    self._prepare(item, but=())
+        siblings = [item for item in siblings if _entry(item) in self._prepared]
         self._walk = None  # It counts the siblings as servers, where they are.
         return bool(siblings) and self._together(
             [*leavers, *(Leaver(item, "sibling") for item in siblings)]

@@ -1,6 +1,8 @@
 """Ends the holds that were kept for one server, once it can no longer come."""
 
+from placeable_plugin.core.admission import quota
 from placeable_plugin.core.model.claim import Booked, booked
+from placeable_plugin.core.model.shape import Shape
 from placeable_plugin.core.protocol import ledger_calls, upkeep_calls
 from placeable_plugin.nova_adapter import cells
 from placeable_plugin.nova_adapter.calls import ledger
@@ -14,21 +16,30 @@ def end_needless(context: Context, work: upkeep_calls.UpkeepWork) -> None:
     items = list(booked(ledger.call(context, ledger_calls.FindHolds(personal=True))))
     servers, complete = cells.servers(context, list(map(_server, items)))
 
-    def is_needless(item: Booked) -> bool:
-        if not (server := servers.get(_server(item))):
-            return complete
-        has_left = item.shape.drains and server.host != item.claim.drain_host
-        return bool(server.deleted or has_left)
-
-    needless = list(filter(is_needless, items))
-    drained = [item.hold.id for item in needless if item.shape.drains]
-    moves = [
-        upkeep_calls.Relocation(item.hold.id, item.hold.node, "server_deleted", None)
-        for item in needless
-        if item.shape.for_server and item.hold.state == "available"
-    ]
+    drained, moves = [], []
+    for item in (item for item in items if complete or _server(item) in servers):
+        server, hold = servers.get(_server(item)), item.hold
+        if item.shape.drains:
+            if not server or server.deleted or server.host != item.claim.drain_host:
+                drained.append(hold.id)
+        elif hold.state == "available" and (reason := _why_not(server, item.shape)):
+            moves.append(upkeep_calls.Relocation(hold.id, hold.node, reason, None))
     if drained or moves:
         ledger.call(context, upkeep_calls.RelocateHolds(moves, drained=drained))
+
+
+def _why_not(server: cells.StoredServer | None, step: Shape) -> str | None:
+    """Why a hold for a server's resize or unshelve may not stay."""
+    if not server or server.deleted:
+        return "server_deleted"
+    # Its quota is the server's own plus the step's, which must still cover it.
+    cost = quota.of_server(step)
+    is_paid_for = (
+        server.cpus + cost["cores"] >= step.flavor.cpus
+        and server.memory + cost["ram"] >= step.flavor.memory
+    )
+    is_settled = server.is_at_rest and not server.may_revert
+    return "server_shrunk" if is_settled and not is_paid_for else None
 
 
 def _server(item: Booked) -> str:

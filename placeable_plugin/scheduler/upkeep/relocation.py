@@ -10,6 +10,7 @@ from placeable_plugin.core.model.providers import MISSING
 from placeable_plugin.core.model.room import Room
 from placeable_plugin.core.protocol import upkeep_calls
 from placeable_plugin.core.walk.hardware.judge import Judge
+from placeable_plugin.nova_adapter.calls import faults
 from placeable_plugin.nova_adapter.flavors import Flavors
 from placeable_plugin.scheduler.cloud import Snapshot
 from placeable_plugin.scheduler.upkeep.mover import Leaver, Mover
@@ -79,7 +80,7 @@ class _Shortage:
     """Which holds lack room or hardware."""
 
     def __init__(self, snapshot: Snapshot, room: Room, judge: Judge) -> None:
-        self.room, self._judge, self._nodes = room, judge, snapshot.hosts.nodes
+        self.room, self._judge, self._snapshot = room, judge, snapshot
 
     def affects(self, hold: Hold, *, lasting: bool = False) -> bool:
         """:param lasting: only if it would, even once its node is back from cleaning"""
@@ -87,7 +88,15 @@ class _Shortage:
         return any(
             self.room.free(*key) + lasting * inventory(*key).returning < 0
             for key in _inventories(hold)
-        ) or (hold.node in self._nodes and hold.id in self._judge.spoilt(hold.node))
+        ) or self._is_spoilt(hold)
+
+    def _is_spoilt(self, hold: Hold) -> bool:
+        if hold.node not in self._snapshot.hosts.nodes:
+            return False
+        job = f"check the hardware of node {hold.node}"
+        with faults.contained(self._snapshot.context, "scheduler", job):
+            return hold.id in self._judge.spoilt(hold.node)
+        return hold.flag == "overbooked"
 
 
 def _must_leave(room: Room, hold: Hold, trouble: Trouble) -> str | None:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import nova.conf
 from nova import exception, objects
-from nova.pci import stats
 from nova.virt import hardware
 
 from placeable_plugin.nova_adapter.hardware import records
+from placeable_plugin.nova_adapter.hosts.device_pools import DevicePools
 
 CONF = nova.conf.CONF
 
@@ -197,7 +197,7 @@ class Compute:
         return Landing(fitted._to_json() if fitted else "", tuple(sorted(taken)))
 
     def _stats(self, host, pools):
-        devices = _Stats(host)
+        devices = DevicePools(host)
         devices.pools = [dict(pool) for pool in pools]
         return devices
 
@@ -245,11 +245,3 @@ class Compute:
                 for kb, gb in pages.items()
             ],
         )
-
-
-class _Stats(stats.PciDeviceStats):
-    def __deepcopy__(self, memo):
-        """Nova's own copy would take the node's cells along, at most of the cost."""
-        copy = _Stats(self.numa_topology)
-        copy.pools = [dict(pool) for pool in self.pools]
-        return copy

@@ -203,6 +203,16 @@ class TestFunctions(networking.NetworkTestCase):
         server = self.create(p, small, networks=[self.direct(p), self.direct(p)])
         self.assertIsNotNone(self.hold_of(claim, server))
 
+    def test_a_port_that_was_attached_later_counts_when_its_server_moves(self):
+        self.nodes(with_functions("a", 1), with_functions("b", 1))
+        server = self.create(self.q, self.size(1, 1))
+        body = {"interfaceAttachment": {"port_id": self.direct(self.q)["port"]}}
+        self.q.compute.post(f"/servers/{server['id']}/os-interface", body).ok()
+        origin = self.host_of(server)
+        self.book(self.p, on(self.size(1, 1), self.direct(self.p)))
+        self.act(self.admin, server, "migrate")
+        self.assertEqual(origin, self.host_of(server))
+
     def two_devices(self):
         """Each has one function, and only ens1 has bandwidth."""
         self.nodes(with_functions("a", 2, numa_cells=2))

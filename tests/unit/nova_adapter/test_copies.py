@@ -3,12 +3,14 @@
 ``tests.functional.nova_adapter.test_short_cuts`` compares the others.
 """
 
+import copy
 import datetime
 import itertools
 import types
 
 import testtools
 from nova import objects
+from nova.pci import stats
 from nova.scheduler import host_manager
 from oslo_config import fixture as config
 from oslo_utils import fixture as times
@@ -19,6 +21,7 @@ from placeable_plugin.core.walk.hardware.machine import Want
 from placeable_plugin.nova_adapter import cells
 from placeable_plugin.nova_adapter.hardware.machine import NovaMachine
 from placeable_plugin.nova_adapter.hosts import nodes
+from placeable_plugin.nova_adapter.hosts.device_pools import DevicePools
 from placeable_plugin.nova_adapter.walk.preparation import NovaShape
 from tests.campaigns.caution import compute
 from tests.unit.core.plain import shape
@@ -98,3 +101,20 @@ class TestLandings(testtools.TestCase):
             machine = NovaMachine(compute.Compute(size).record({}), {})
             (guest,) = machine.guests([Want(Needs((cell,) * 32), {})])
             self.assertEqual({frozenset()}, guest.variants)
+
+
+class TestDevicePools(testtools.TestCase):
+    def test_a_copy_is_consumed_as_novas_is_and_leaves_the_original_alone(self):
+        objects.register_all()
+        novas = stats.PciDeviceStats(None)
+        novas.pools = [{**compute.GPU, "numa_node": n, "count": 2} for n in (0, 1)]
+        ours, before = DevicePools.like(novas), copy.deepcopy(novas.pools)
+        copies = list(map(copy.deepcopy, (novas, ours)))
+        for one in copies:
+            one.apply_requests(
+                compute.Kind(1, 1, gpus=3).spec().pci_requests.requests, None
+            )
+        self.assertEqual(
+            [[before[1] | {"count": 1}]] * 2, [one.pools for one in copies]
+        )
+        self.assertEqual(before, ours.pools)

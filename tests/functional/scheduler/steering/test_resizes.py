@@ -117,6 +117,29 @@ class TestResizes(ResizeTestCase):
         self.delete(self.p, server)
         displaced = self.wait_for(lambda: self.only_hold(claim)["displaced"])
         self.assertEqual("server_deleted", displaced["reason"])
+        self.p.compute.post(f"/os-placeable/claims/{claim['id']}/rebook", {}).ok()
+        self.assert_counts(claim, displaced=1)
+
+    def test_such_a_hold_goes_when_its_server_no_longer_pays_for_it(self):
+        server = self.small_server()
+        claim = self.book(self.p, {"for_server": server["id"], "flavor": self.large})
+        self.resize(server, self.size(1, 1))
+        self.act(self.p, server, "confirmResize")
+        self.shelve(server)
+        displaced = self.wait_for(lambda: self.only_hold(claim)["displaced"])
+        self.assertEqual("server_shrunk", displaced["reason"])
+
+    def test_a_migration_after_a_failed_resize_takes_no_hold(self):
+        self.nodes("2x8:16384:100")
+        self.small, medium = self.size(2, 2), self.size(4, 4)
+        server = self.create(self.p, self.small)
+        claim = self.book(self.p, {"flavor": medium})
+        self.sandbox.computes.fail(self.host_of(server), "migrate")
+        self.resize(server, medium, expect="ACTIVE")
+        self.assert_counts(claim, available=1)
+        live = {"host": None, "block_migration": "auto"}
+        self.act(self.admin, server, "os-migrateLive", live)
+        self.assert_counts(claim, available=1)
 
     def test_a_step_that_cannot_be_taken_is_refused_with_its_cause(self):
         id_ = self.small_server()["id"]
