@@ -5,7 +5,8 @@ info:
   description: >-
     Dry runs and capacity holds for OpenStack Nova. Memory is in MB and disk in GB.
     Responses may gain fields. A request may give a number as a string of digits.
-    A shape has either flavor, or cpus and memory.
+    A shape has either flavor, or cpus and memory. One with for_server may have
+    flavor, and no other key.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 servers:
   - url: "{compute}/os-placeable"
@@ -304,7 +305,7 @@ components:
     Hold:
       $ref: "#/components/schemas/Sums"
       required: [id, entry, cpus, memory, disk, state, server_id, host_id, overbooked,
-                 displaced]
+                 displaced, resources, numa_cells, for_server, flag]
       properties:
         id: {type: string, format: uuid}
         entry: {type: integer}
@@ -313,7 +314,31 @@ components:
         host_id: {type: [string, "null"]}
         host: {type: [string, "null"], description: For admins.}
         drains: {type: string, description: The server that a drain holds room for.}
-        overbooked: {type: boolean}
+        for_server:
+          type: [string, "null"]
+          description: The one server whose resize or unshelve this hold is for.
+        resources:
+          type: object
+          description: Every resource class that it books, pci:ALIAS and sriov:PHYSNET.
+          additionalProperties: {type: integer}
+        numa_cells:
+          type: array
+          description: The server's NUMA layout. Empty for a plain hold.
+          items:
+            type: object
+            required: [cpus, pinned_cpus, memory, page_size]
+            properties:
+              cpus: {type: integer}
+              pinned_cpus: {type: integer}
+              memory: {type: integer}
+              page_size:
+                oneOf:
+                  - enum: [null, small, large, any]
+                  - {type: integer, description: In KB.}
+        flag:
+          enum: [null, overbooked, ineligible]
+          description: Why a create in this hold may fail.
+        overbooked: {type: boolean, description: Whether it has any flag.}
         displaced:
           type: [object, "null"]
           required: [host_id, reason, at]
@@ -355,7 +380,7 @@ components:
         disk: {$ref: "#/components/schemas/Figures"}
         other:
           type: object
-          description: By resource class.
+          description: By resource class, and by kind of device as pci:VENDOR:PRODUCT.
           additionalProperties: {$ref: "#/components/schemas/Figures"}
         holds: {$ref: "#/components/schemas/Counts"}
     Resources:
@@ -380,11 +405,15 @@ components:
                 type: array
                 items:
                   $ref: "#/components/schemas/Sums"
-                  required: [project_id, claim_id, claim_name]
+                  required: [project_id, claim_id, claim_name, other]
                   properties:
                     project_id: {type: string}
                     claim_id: {type: string}
                     claim_name: {type: string}
+                    other:
+                      type: object
+                      description: What it holds besides cpus, memory and disk.
+                      additionalProperties: {type: integer}
         excluded:
           type: object
           description: By host, why it is out of service.

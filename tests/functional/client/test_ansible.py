@@ -114,6 +114,31 @@ class TestAnsible(clients.ClientTestCase):
         self.assertEqual(2, results[1]["claim"]["counts"]["available"])
         self.assertIsNone(self.sdk().find_claim("ci"))
 
+    def test_names_of_servers_networks_and_ports_change_nothing_a_second_time(self):
+        self.nodes("2x4:8192:100")
+        db = self.create(self.tenant_a, self.size(1, 1), name="db")["id"]
+        network = self.connect().network.find_network("sandbox", False).id
+        body = {"name": f"port-{db}", "network_id": network}
+        port = self.connect().network.create_port(**body).id
+        resize = {"for_server": "db", "flavor": "m1.small"}
+        wired = {"flavor": "m1.tiny", "networks": ["sandbox", {"port": body["name"]}]}
+        book = claim(shapes=[resize, wired])
+        results = self.play(
+            book | CHECK,
+            book,
+            book,
+            claim(state="absent", shapes=[{"for_server": "deleted"}]),
+        )
+        self.assertEqual([True, True, False, True], changed(results))
+        self.assertEqual(2, results[0]["dry_run"]["placed"])
+        self.assertEqual(
+            [
+                resize | {"for_server": db},
+                wired | {"networks": [{"uuid": network}, {"port": port}]},
+            ],
+            results[1]["claim"]["shapes"],
+        )
+
     def test_a_dry_run_answers_and_an_admin_drains(self):
         resident = [Resident(2, 4096, 10)]
         self.nodes(Node("old", 4, 8192, 100, residents=resident), "1x4:8192:100")

@@ -177,6 +177,22 @@ class TestSdk(clients.ClientTestCase):
             self.fail("the block ran")
         self.assert_counts(claim, available=1)
 
+    def test_a_name_in_a_shape_means_the_server_of_the_claims_project(self):
+        name, tiny, admin = "db (old) 1+1", self.size(1, 1), self.sdk("admin")
+        ours = self.create(self.tenant_a, tiny, name=name)["id"]
+        self.create(self.tenant_a, tiny, name=f"{name}0")
+        self.create(self.tenant_b, tiny, name=name)
+        resize = {"for_server": name, "flavor": "m1.small"}
+        self.assertTrue(self.a.check([resize], project_id=self.tenant_a.project_id))
+        claim = self.a.create_claim("c", [shape(1, 1)], expires_in=600)
+        (hold,) = admin.update_claim(claim.id, shapes=[resize]).holds
+        self.assertEqual(
+            (ours, None, []), (hold.for_server, hold.flag, hold.numa_cells)
+        )
+        self.assertEqual({"VCPU": 1, "MEMORY_MB": 2048, "DISK_GB": 20}, hold.resources)
+        with raises(client.InvalidShape):
+            admin.check([resize])
+
     def test_an_admin_books_room_for_a_drain(self):
         self.nodes(
             Node("old", 4, 8192, 100, residents=[Resident(2, 4096, 10)]), "1x4:8192:100"

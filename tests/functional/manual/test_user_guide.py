@@ -1,13 +1,15 @@
 """Runs every example of the user guide, as ``examples`` describes."""
 
 import contextlib
+import dataclasses
 import io
 import os
 import pathlib
 import re
 import shlex
 
-from tests.functional import clients, examples
+from placeable_plugin.sandbox import nodes
+from tests.functional import base, clients, examples
 
 _MANUAL = clients.CHECKOUT / "doc/source"
 #: An operator's page is run too if it says which nodes its examples need.
@@ -17,14 +19,24 @@ PAGES = sorted(_MANUAL.glob("user/*.rst")) + sorted(
 _PLAIN_OPENSTACK = re.compile(r"openstack [^$|<>;&`]*")
 
 
+def _nodes(words):
+    """Words such as ``pci_devices=2`` after the sizes set fields of every node."""
+    pairs = (word.split("=") for word in words if "=" in word)
+    hardware = {field: int(value) for field, value in pairs}
+    plain = nodes.expand(word for word in words if "=" not in word)
+    return [dataclasses.replace(node, **hardware) for node in plain]
+
+
 class TestUserGuide(clients.ClientTestCase):
+    options = (*clients.ClientTestCase.options, base.NUMA_AND_PCI)
+
     def follow(self, page):
         self.nodes("3x16:65536:500")
         self.status, namespace, unused = 0, {}, set()
         for block in examples.blocks(page.read_text()):
             where = f"{page.name}:{block.line}"
             if block.language == "nodes":
-                self.nodes(*block.body.split())
+                self.nodes(*_nodes(block.body.split()))
             elif block.language == "console":
                 for command, shown in examples.commands(block.body):
                     self.check_command(f"{where}: {command}", command, shown)
