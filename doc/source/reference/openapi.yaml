@@ -512,6 +512,19 @@ components:
                 required: []
                 additionalProperties: false
               spread: {type: boolean}
+              networks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    uuid: {type: string, format: uuid}
+                    port: {type: string, format: uuid}
+                  required: []
+                  additionalProperties: false
+                  minProperties: 1
+                  maxProperties: 1
+                maxItems: 64
+              for_server: {type: string, format: uuid}
             required: []
             additionalProperties: false
           minItems: 1
@@ -586,6 +599,19 @@ components:
                     required: []
                     additionalProperties: false
                   spread: {type: boolean}
+                  networks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        uuid: {type: string, format: uuid}
+                        port: {type: string, format: uuid}
+                      required: []
+                      additionalProperties: false
+                      minProperties: 1
+                      maxProperties: 1
+                    maxItems: 64
+                  for_server: {type: string, format: uuid}
                   servers:
                     type: array
                     items: {type: string, format: uuid}
@@ -687,6 +713,19 @@ components:
                     required: []
                     additionalProperties: false
                   spread: {type: boolean}
+                  networks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        uuid: {type: string, format: uuid}
+                        port: {type: string, format: uuid}
+                      required: []
+                      additionalProperties: false
+                      minProperties: 1
+                      maxProperties: 1
+                    maxItems: 64
+                  for_server: {type: string, format: uuid}
                   servers:
                     type: array
                     items: {type: string, format: uuid}
