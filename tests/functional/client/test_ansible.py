@@ -127,9 +127,11 @@ class TestAnsible(clients.ClientTestCase):
             book | CHECK,
             book,
             book,
+            claim(shapes=[{"for_server": "deleted"}], expires_in="2d") | MAY_FAIL,
             claim(state="absent", shapes=[{"for_server": "deleted"}]),
         )
-        self.assertEqual([True, True, False, True], changed(results))
+        self.assertEqual([True, True, False, True, True], changed(results))
+        self.assertIn("no server is named 'deleted'", results[3]["msg"])
         self.assertEqual(2, results[0]["dry_run"]["placed"])
         self.assertEqual(
             [

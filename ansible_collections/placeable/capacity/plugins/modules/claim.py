@@ -130,12 +130,9 @@ class ClaimModule(CapacityModule):
             return self._end()
 
         self._check_drain()
-        # A claim has ids, so only those can be compared with it.
-        self.shapes = self.shapes and self.capacity.resolve_shapes(
-            self.shapes, project_id=self.params["project_id"]
-        )
         self.rebook = self.params["rebook"] is not False
         claim = self._find()
+        self._resolve_names(claim)
         before = _summary(claim)
         if self.check_mode:
             after = self._predict(claim)
@@ -159,6 +156,18 @@ class ClaimModule(CapacityModule):
         for other in ("match", "limits"):
             if None not in (self.params["drain_host"], self.params[other]):
                 self.fail_json(msg=f"{other} cannot be given with drain_host.")
+
+    def _resolve_names(self, claim):
+        """Put ids in the shapes, so that they can be compared with the claim's."""
+        try:
+            self.shapes = self.shapes and self.capacity.resolve_shapes(
+                self.shapes, project_id=self.params["project_id"]
+            )
+        except client.InvalidShape:
+            # A port or a server that has been deleted must not let the claim lapse.
+            if claim is not None and not self.check_mode:
+                self._renew(claim, self._changes(claim).get("expires_in"))
+            raise
 
     def _results(self, before, after, **more):
         results = {**self.results, **more, "changed": before != after}
@@ -228,15 +237,18 @@ class ClaimModule(CapacityModule):
     def _update(self, claim):
         changes = self._changes(claim)
         # On its own, so that growth that is refused cannot let the claim lapse.
-        if "expires_in" in changes:
-            lifetime = changes.pop("expires_in")
-            claim = self.capacity.update_claim(claim, expires_in=lifetime)
-            self.results["changed"] = True
+        claim = self._renew(claim, changes.pop("expires_in", None))
         if changes:
             claim = self.capacity.update_claim(claim, wait=self.wait, **changes)
             self.results["changed"] = True
         if self.rebook and claim.counts["displaced"]:
             claim = self.capacity.rebook_claim(claim, wait=self.wait)
+        return claim
+
+    def _renew(self, claim, lifetime):
+        if lifetime is not None:
+            claim = self.capacity.update_claim(claim, expires_in=lifetime)
+            self.results["changed"] = True
         return claim
 
     def _predict(self, claim):
