@@ -83,6 +83,13 @@ def _parse(argv):
     parser.add_argument(
         "--release", metavar="COMMIT", help="test this commit (default: the checkout)"
     )
+    parser.add_argument(
+        "--audit-period",
+        type=int,
+        choices=range(1, 61),
+        metavar="SECONDS",
+        help="how often each compute counts its resources (default: after each move)",
+    )
     cloud.add_arguments(parser)
     args = parser.parse_args(argv)
     if args.creates < 1:
@@ -117,6 +124,7 @@ def _run_strategy(args, release, root, strategy):
             release.in_use() if release else contextlib.nullcontext(),
             Sandbox.up(root / name, hardware.NODES, settings) as sandbox,
         ):
-            rounds = Rounds(sandbox, findings, hardware.NODES, f"{args.seed} {name}")
+            seed = f"{args.seed} {name}"
+            rounds = Rounds(sandbox, findings, hardware.NODES, seed, args.audit_period)
             rounds.run(math.ceil(args.creates * part / parts))
     return findings.checked, findings.outcomes, findings.broken

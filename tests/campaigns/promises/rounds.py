@@ -7,6 +7,7 @@ import time
 
 from tests.campaigns.load.tenant import Tenant
 from tests.campaigns.promises.admin import Admin
+from tests.campaigns.promises.audits import Audits
 from tests.campaigns.promises.checks import Checks
 from tests.campaigns.promises.claims import Claims
 from tests.campaigns.promises.diagnosis import Diagnosis
@@ -25,7 +26,7 @@ _SERVERS_A_NODE = 1.5
 
 
 class Rounds:
-    def __init__(self, sandbox, findings, nodes, seed):
+    def __init__(self, sandbox, findings, nodes, seed, audit_period=None):
         """:param sandbox: an empty cloud of these nodes"""
         self._sandbox, self._findings, self._nodes = sandbox, findings, len(nodes)
         self._rng = random.Random(seed)
@@ -33,7 +34,8 @@ class Rounds:
         tenants = [Tenant(caller, findings, outages=False) for caller in callers]
         self._admin, self._ledger = Admin(sandbox, findings, nodes), Ledger(sandbox)
         self._claims = Claims(findings, tenants)
-        self._servers = Servers(sandbox, findings, tenants)
+        self._audits = Audits(sandbox, self._admin.hosts, audit_period)
+        self._servers = Servers(sandbox, findings, tenants, self._audits)
         diagnosis = Diagnosis(sandbox, findings, self._ledger)
         self._checks = Checks(
             findings, tenants, self._admin, self._ledger, self._servers, diagnosis
@@ -43,12 +45,13 @@ class Rounds:
         """Play rounds until they have made this many checking creates."""
         self._do(self._some(self._claims.book, 4), THREADS)
         made = empty = 0
-        while made < creates and empty < _MOST_EMPTY_ROUNDS:
-            self._churn()
-            self._ledger.await_passes(PASSES)
-            checked = self._check()
-            made, empty = made + checked, 0 if checked else empty + 1
-            self._findings.say(f"{made:,} of {creates:,} checking creates")
+        with self._audits.running():
+            while made < creates and empty < _MOST_EMPTY_ROUNDS:
+                self._churn()
+                self._ledger.await_passes(PASSES)
+                checked = self._check()
+                made, empty = made + checked, 0 if checked else empty + 1
+                self._findings.say(f"{made:,} of {creates:,} checking creates")
         self._findings.check(Promise.ENOUGH, made >= creates, f"it made {made}")
         self._checks.judge_logs(self._sandbox)
 

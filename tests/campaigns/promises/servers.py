@@ -41,10 +41,10 @@ class Server:
 
 
 class Servers:
-    def __init__(self, sandbox, findings, tenants):
+    def __init__(self, sandbox, findings, tenants, audits):
         self._findings, self._tenants = findings, tenants
         self._admin, self._records = sandbox.caller("admin"), _Records(sandbox)
-        self._computes = sandbox.computes
+        self._audits = audits
         self.pool = Pool()
 
     def create(self, tenant, flavor, zone, hints):
@@ -82,7 +82,9 @@ class Servers:
             self._finish_move(rng, server)
 
     def delete(self, rng):
-        if server := self.pool.take(rng, lambda server: server.is_active):
+        # Nova confirms the move of a server that is deleted, with no audit after it.
+        may_lag = self._audits.may_lag
+        if server := self.pool.take(rng, lambda server: server.is_active or may_lag):
             self.remove(server)
 
     def empty(self, rng, host):
@@ -131,10 +133,7 @@ class Servers:
     def _finish_move(self, rng, server):
         hosts = {server.source, server.found.host}
         self._act(server, {rng.choice(("confirmResize", "revertResize")): None})
-        # Until this task has run, which a real compute does each minute, Nova's tracker
-        # does not know a server that has moved, and deleting it frees no hardware.
-        for host in hosts:
-            self._computes.run_periodic(host, "update_available_resource")
+        self._audits.after_a_move(hosts)
         self._findings.count("end of a move", server.found.move)
         self.keep(server)
 
