@@ -1,8 +1,4 @@
-"""Whether other servers could land so that one server no longer fits.
-
-A rival may land even where there is no room for it. So an answer of "no" still stands
-after any server has left.
-"""
+"""Whether other servers could land so that one server no longer fits."""
 
 import collections
 import functools
@@ -11,15 +7,22 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from placeable_plugin.core.walk.hardware.machine import Condition, Taking, Way
+from placeable_plugin.core.walk.hardware.machine import (
+    NOTHING,
+    Condition,
+    Landing,
+    Taking,
+    Way,
+)
 
 #: The work that one search may do, which takes about a tenth of a second.
 STEPS = 100_000
 
-#: Each set of possible takings, with how many rivals have it.
-Rivals = frozenset[tuple[frozenset[Taking], int]]
+#: Each set of possible landings, with how many rivals have it.
+Rivals = frozenset[tuple[frozenset[Landing], int]]
 
-#: By gauge, the units that are lost. A gauge is the supplies of some condition.
+#: By gauge, the units that are lost. A gauge is the supplies of some condition. After
+#: the gauges comes what the rivals require of each supply that has a cap.
 _Damage = tuple[int, ...]
 #: One way's gauges, each with the damage at which the way closes.
 _Limits = tuple[tuple[int, int], ...]
@@ -33,11 +36,18 @@ class Risk(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def risk(free: Taking, ways: frozenset[Way], rivals: Rivals) -> Risk | None:
-    """None if one of the ways stays open, wherever the rivals land."""
+def risk(
+    free: Taking, ways: frozenset[Way], rivals: Rivals, caps: Taking = NOTHING
+) -> Risk | None:
+    """None if one of the ways stays open, wherever the rivals land.
+
+    :param caps: the most that the rivals can require of some supplies between them.
+        Without caps a rival may land where there is no room for it, so an answer of
+        None still stands after any server has left.
+    """
     left = dict(free)
     worst = {
-        gauge: sum(n * max(_loss(t, gauge) for t in takings) for takings, n in rivals)
+        gauge: sum(n * max(_loss(one.takes, gauge) for one in its) for its, n in rivals)
         for gauge in {condition.units for way in ways for condition in way}
     }
 
@@ -50,7 +60,8 @@ def risk(free: Taking, ways: frozenset[Way], rivals: Rivals) -> Risk | None:
     if not all(weak):
         return None
     supplies = frozenset(s for way in weak for c in way for s, _ in c.units)
-    closable = _Adversary([w for w in weak if min(w.values()) > 0], rivals).run()
+    still_open = [way for way in weak if min(way.values()) > 0]
+    closable = _Adversary(still_open, rivals, sorted(caps)).run()
     return None if closable is False else Risk(supplies, bool(closable))
 
 
@@ -63,13 +74,23 @@ def _loss(taken: Taking, gauge: Taking) -> int:
 class _Adversary:
     """Tries to close every way, one after another."""
 
-    def __init__(self, ways: list[dict[Condition, int]], rivals: Rivals) -> None:
+    def __init__(
+        self,
+        ways: list[dict[Condition, int]],
+        rivals: Rivals,
+        caps: list[tuple[str, int]],
+    ) -> None:
         # Sets are sorted, so that every process spends its steps alike.
         gauges = sorted({c.units for way in ways for c in way}, key=sorted)
         kinds: collections.Counter[tuple[_Damage, ...]] = collections.Counter()
-        for takings, count in rivals:
-            options = {tuple(_loss(t, gauge) for gauge in gauges) for t in takings}
-            kinds[tuple(sorted(filter(any, options)))] += count
+        self._gauges, self._caps = len(gauges), [most for _, most in caps]
+        for landings, count in rivals:
+            options = {
+                (*losses, *(dict(one.requires).get(supply, 0) for supply, _ in caps))
+                for one in landings
+                if any(losses := [_loss(one.takes, gauge) for gauge in gauges])
+            }
+            kinds[tuple(sorted(filter(self._has_room, options)))] += count
         del kinds[()]
         self._kinds = sorted(kinds)
         self._counts = tuple(kinds[kind] for kind in self._kinds)
@@ -89,7 +110,7 @@ class _Adversary:
             )
             for way in ways
         )
-        self._none = (0,) * len(gauges)
+        self._none = (0,) * (len(gauges) + len(caps))
         self._steps = STEPS
 
     def run(self) -> bool | None:
@@ -103,7 +124,8 @@ class _Adversary:
             if not ways:
                 return True
             self._steps -= len(self._ways)
-            state = tuple(damage[i] for way in ways for i, _ in way), *ways, counts
+            felt = tuple(damage[i] for way in ways for i, _ in way)
+            state = felt, damage[self._gauges :], *ways, counts
             if state not in seen:
                 seen.add(state)
                 if self._may_close(ways, damage, counts):
@@ -118,7 +140,12 @@ class _Adversary:
             fewer = (*counts[:k], counts[k] - 1, *counts[k + 1 :])
             for option in kind if counts[k] else ():
                 if any(option[i] for i, _ in way):
-                    yield tuple(map(operator.add, damage, option)), fewer
+                    after = tuple(map(operator.add, damage, option))
+                    if self._has_room(after):
+                        yield after, fewer
+
+    def _has_room(self, damage: _Damage) -> bool:
+        return all(map(operator.le, damage[self._gauges :], self._caps))
 
     def _may_close(
         self, ways: Sequence[_Limits], damage: _Damage, counts: tuple[int, ...]

@@ -85,8 +85,3 @@ def taking(*parts: Iterable[tuple[str, int]]) -> Taking:
         for supply, amount in part:
             total[supply] += amount
     return frozenset(item for item in total.items() if item[1])
-
-
-def is_covered(small: Taking, by: Taking) -> bool:
-    large = dict(by)
-    return all(amount <= large.get(supply, 0) for supply, amount in small)

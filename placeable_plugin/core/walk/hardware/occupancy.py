@@ -174,6 +174,9 @@ class _Proof:
         self._rivals.update(
             self.guest(one).landings for one in others if isinstance(one, Want)
         )
+        self._landed = machine.taking(
+            *(one for p in promises for one in p.servers if not isinstance(one, Want))
+        )
         settled = [one for one in others if not isinstance(one, Want)]
         self._residents = collections.Counter(filter(None, settled))
         taken = ((supply, -amount) for one in settled for supply, amount in one)
@@ -184,9 +187,12 @@ class _Proof:
 
     def risks(self, promise: Promise) -> Iterator[Risk]:
         """How a new server of a hold's shape could find no room."""
-        rivals = self._rivals - collections.Counter([self.landings[promise.id]])
+        others = self._rivals - collections.Counter([self.landings[promise.id]])
+        rivals = frozenset(others.items())
         for ways in self.guest(promise.want).variants:
-            if risk := departures.risk(self._free, self._residents, ways, rivals):
+            if risk := departures.risk(
+                self._free, self._residents, ways, rivals, self._landed
+            ):
                 yield risk
 
     def harm(
@@ -202,10 +208,11 @@ class _Proof:
         return {(self.guest(p.want), self.landings[p.id]): p for p in promises}.values()
 
     def _sum(self, servers: tuple[Server, ...]) -> frozenset[Landing]:
-        if not servers:
-            return frozenset()
+        """What a hold's servers could take. Any of them may leave first."""
         each = [
-            self.guest(one).landings if isinstance(one, Want) else [Landing(one)]
+            (Landing(), *self.guest(one).landings)
+            if isinstance(one, Want)
+            else (Landing(), Landing(one, one))
             for one in servers
         ]
         return frozenset(
@@ -214,4 +221,4 @@ class _Proof:
                 machine.taking(*(part.requires for part in parts)),
             )
             for parts in itertools.product(*each)
-        )
+        ) - {Landing()}

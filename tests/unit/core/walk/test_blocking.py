@@ -6,8 +6,13 @@ import itertools
 import fixtures
 import testtools
 
-from placeable_plugin.core.walk.hardware import blocking
-from placeable_plugin.core.walk.hardware.machine import Condition, taking
+from placeable_plugin.core.walk.hardware import blocking, departures
+from placeable_plugin.core.walk.hardware.machine import (
+    NOTHING,
+    Condition,
+    Landing,
+    taking,
+)
 from tests.unit.core.plain import seeded
 
 
@@ -26,9 +31,13 @@ def ways(takings):
     )
 
 
-def risk(free, target, *rivals):
-    counted = frozenset(collections.Counter(rivals).items())
-    return blocking.risk.__wrapped__(free, ways(target), counted)
+def counted(*rivals):
+    landings = (frozenset(Landing(one, one) for one in rival) for rival in rivals)
+    return frozenset(collections.Counter(landings).items())
+
+
+def risk(free, target, *rivals, caps=NOTHING):
+    return blocking.risk.__wrapped__(free, ways(target), counted(*rivals), caps)
 
 
 class TestBlocking(testtools.TestCase):
@@ -44,13 +53,18 @@ class TestBlocking(testtools.TestCase):
                 for _ in "xyz"
             ]
             target, *rivals = dice.choices(kinds, k=dice.randint(1, 6))
+            caps = {s: free[s] for s in dice.sample(sorted(free), dice.choice([0, 3]))}
+            landed = itertools.product(*({NOTHING, *rival} for rival in rivals))
             blocked = any(
                 not any(
                     all(used.get(s, 0) + n <= free[s] for s, n in way) for way in target
                 )
-                for used in (dict(taking(*some)) for some in itertools.product(*rivals))
+                for used in (dict(taking(*some)) for some in landed)
+                if all(used.get(s, 0) <= most for s, most in caps.items())
             )
-            found = risk(frozenset(free.items()), target, *rivals)
+            found = risk(
+                frozenset(free.items()), target, *rivals, caps=frozenset(caps.items())
+            )
             self.assertEqual(blocked, bool(found and found.proven), seed)
             self.assertEqual(blocked, bool(found), seed)
             answers[blocked] += 1
@@ -67,3 +81,27 @@ class TestBlocking(testtools.TestCase):
         four = anywhere(2, cpus=4)
         found = risk(taking(*anywhere(2, cpus=8)), four, *[four] * 4)
         self.assertEqual(({"0 cpus", "1 cpus"}, False), found)
+
+
+class TestDepartures(testtools.TestCase):
+    """A server needs one of the two GPUs of cell 0. Two rivals want one each."""
+
+    def risk(self, free_cpus, *residents, landed=NOTHING):
+        rival = frozenset({taking([("0 cpus", 4), ("0 gpus", 1)])})
+        return departures.risk(
+            taking([("0 cpus", free_cpus), ("0 gpus", 2)]),
+            collections.Counter(residents),
+            ways([taking([("0 gpus", 1)])]),
+            counted(rival, rival),
+            landed,
+        )
+
+    def test_rivals_that_cannot_all_fit_are_no_risk(self):
+        self.assertIsNone(self.risk(7))
+        self.assertIsNone(self.risk(5, taking([("0 cpus", 2)])))
+
+    def test_they_are_a_risk_if_a_resident_could_make_room_by_leaving(self):
+        self.assertTrue(self.risk(5, taking([("0 cpus", 3)])).proven)
+
+    def test_rivals_that_were_forced_in_count_although_they_do_not_fit(self):
+        self.assertTrue(self.risk(7, landed=taking([("0 cpus", 8)])).proven)
