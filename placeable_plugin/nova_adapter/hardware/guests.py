@@ -62,7 +62,7 @@ class _Landings:
     def guest(self) -> Guest:
         host = self._build.cells
         landings: set[Landing] = set()
-        variants: set[frozenset[Way]] = set()
+        variants: dict[numa.GuestCells, frozenset[Way]] = {}
         # On a node with no cells, the compute fits none.
         for cells in self._counted(numa.variants(host, self._needs)) if host else [()]:
             ways: set[Way] = set()
@@ -71,36 +71,52 @@ class _Landings:
                     kinds = self._kinds(chosen)
                     landings.update(self._landings(chosen, cells, kinds))
                     ways.update(self._ways(chosen, cells, kinds))
-            variants.add(frozenset(ways))
-        if (
-            len(variants) > 1
-            and len(self._needs.cells) == 1
-            and (sure := self._sure_way())
-        ):
-            # Then Nova takes the first cell that has pages of any size.
-            variants = {
-                frozenset().union(*variants),
-                *(ways | {sure} for ways in variants),
+            variants[cells] = frozenset(ways)
+        musts = set(variants.values())
+        if len(variants) > 1:
+            sure = frozenset(filter(None, [self._sure_way()]))
+            musts = {
+                ways.union(sure, self._passed_over(cells))
+                for cells, ways in variants.items()
             }
+            if sure and len(self._needs.cells) == 1:
+                # Then Nova takes the first cell that has pages of any size.
+                musts.add(frozenset().union(*variants.values()))
         return Guest(
-            frozenset(landings or {Landing()}), frozenset(variants or {frozenset()})
+            frozenset(landings or {Landing()}), frozenset(musts or {frozenset()})
         )
 
+    def _passed_over(self, cells: numa.GuestCells) -> Iterator[Way]:
+        """What keeps Nova from picking these page sizes: larger pages in every cell."""
+        host = self._build.cells
+        for wanted, (given, _) in zip(self._needs.cells, cells, strict=True):
+            for size in numa.page_sizes(host, wanted):
+                if size > int(given.page_size or 0):
+                    pages = (cell.pages_for(wanted, [size]) for cell in host)
+                    yield frozenset(_conditions(taking(*pages)))
+
     def _sure_way(self) -> Way | None:
-        """What lets a guest of one cell fit in every cell, pages aside."""
-        host, emulator = self._build.cells, int(self._needs.isolated_emulator)
-        any_pages = dataclasses.replace(self._needs.cells[0], page_size=None, memory=1)
+        """What lets a guest fit in whichever cells Nova tries first.
+
+        It leaves out the pages of a guest of one cell, which may try the next.
+        """
+        host, guests = self._build.cells, self._needs.cells
         conditions: set[Condition] = set()
-        for cell in host:
-            if not (
-                numa.fits_when_empty(cell, any_pages, emulator)
-                and numa.are_near_networks(host, (cell,), self._needs)
-            ):
+        for chosen in itertools.combinations(host, len(guests)):
+            if not numa.are_near_networks(host, chosen, self._needs):
                 return None
-            enough = cell.enough_for(self._needs.cells[0], emulator, pages=False)
+            conditions.update(self._device_conditions(self._kinds(chosen)))
+        for cell, (index, guest) in itertools.product(host, enumerate(guests)):
+            emulator = int(self._needs.isolated_emulator and not index)
+            any_pages = dataclasses.replace(guest, page_size=None, memory=1)
+            if not numa.fits_when_empty(cell, any_pages, emulator):
+                return None
             conditions.update(
-                _conditions(enough), self._device_conditions(self._kinds((cell,)))
+                _conditions(cell.enough_for(guest, emulator, pages=False))
             )
+            if len(guests) > 1:
+                pages = cell.pages_for(guest, numa.page_sizes(host, guest))
+                conditions.add(Condition(pages, 1))
         return frozenset(conditions)
 
     def _kinds(self, chosen: numa.HostCells) -> list[list[pci.DeviceKind]]:

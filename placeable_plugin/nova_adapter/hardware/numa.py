@@ -149,6 +149,10 @@ class HostCell:
             wanted[self._pool(guest.page_size)] = guest.memory * 1024
         return self._named(**wanted)
 
+    def pages_for(self, guest: GuestCell, sizes: Iterable[int]) -> Taking:
+        """A guest cell's memory, in pages of each of these sizes."""
+        return self._named(**{self._pool(kb): guest.memory * 1024 for kb in sizes})
+
     def to_nova(self) -> Any:
         return objects.NUMACell(
             id=self.id,
@@ -204,22 +208,8 @@ def variants(host: HostCells, needs: Needs) -> Iterator[GuestCells]:
     """
     if len(needs.cells) > len(host):
         return
-    sizes = sorted({kb for cell in host for kb, _, _ in cell.pages})
-    meanings = {"small": sizes[:1], "large": sizes[1:], "any": sizes}
-
-    def choices(guest: GuestCell) -> Iterable[PageSize | None]:
-        if not isinstance(guest.page_size, str):
-            return [guest.page_size]
-        return {
-            kb
-            for cell in host
-            for kb, count, kept in cell.pages
-            if kb in meanings[guest.page_size]
-            and not guest.memory * 1024 % kb
-            and guest.memory * 1024 <= (count - kept) * kb
-        }
-
-    for chosen in itertools.product(*map(choices, needs.cells)):
+    choices = (page_sizes(host, g) if g.page_size else [None] for g in needs.cells)
+    for chosen in itertools.product(*choices):
         yield tuple(
             (
                 dataclasses.replace(guest, page_size=size),
@@ -227,6 +217,22 @@ def variants(host: HostCells, needs: Needs) -> Iterator[GuestCells]:
             )
             for index, (guest, size) in enumerate(zip(needs.cells, chosen, strict=True))
         )
+
+
+def page_sizes(host: HostCells, guest: GuestCell) -> set[int]:
+    """The sizes in KB that a guest's cell might be given, if it asks for pages."""
+    if not isinstance(guest.page_size, str):
+        return {guest.page_size} if guest.page_size else set()
+    sizes = sorted({kb for cell in host for kb, _, _ in cell.pages})
+    meanings = {"small": sizes[:1], "large": sizes[1:], "any": sizes}
+    return {
+        kb
+        for cell in host
+        for kb, count, kept in cell.pages
+        if kb in meanings[guest.page_size]
+        and not guest.memory * 1024 % kb
+        and guest.memory * 1024 <= (count - kept) * kb
+    }
 
 
 @functools.lru_cache(maxsize=4096)
