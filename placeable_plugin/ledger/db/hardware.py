@@ -68,6 +68,8 @@ def read(session: orm.Session, nodes: Collection[str]) -> dict[str, NodeHardware
     rows = {r.uuid: r for r in session.execute(query.where(which, arrivals.WITH_NEEDS))}
     for stored in holds.load(session, which, arrivals.WITH_NEEDS) if rows else ():
         hold = stored.hold
+        if hold.id not in rows:
+            continue  # It came after the generations were read, which are now stale.
         _, needs, apart = rows[hold.id]
         part: Part = "old" if hold.migration_id else "new" if apart else "both"
         places = {

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+from unittest import mock
 
 from placeable_plugin.core import errors
 from placeable_plugin.core.model.hardware import Devices, Needs
@@ -9,6 +10,7 @@ from placeable_plugin.core.protocol import ledger_calls as calls
 from placeable_plugin.core.protocol import upkeep_calls
 from placeable_plugin.core.protocol.allocation_key import STALE, UNJUDGED, HardwareKey
 from placeable_plugin.ledger import private
+from placeable_plugin.ledger.db import holds as stored_holds
 from placeable_plugin.ledger.db import suspension
 from tests.ledger.guard.test_moves import MovesTestCase
 from tests.ledger.placement import new_id, shape
@@ -59,6 +61,19 @@ class TestStale(HardwareTestCase):
         self.assert_refused(self.create(judged), STALE)
         self.assertEqual(before, self.cloud.dump())
         self.assert_done(self.create(self.read().generation))
+
+    def test_a_booking_in_the_middle_of_a_read_makes_that_read_stale(self):
+        first, load = self.book(), stored_holds.load
+
+        def book_and_load(*args):
+            with mock.patch.object(stored_holds, "load", load):
+                self.book()
+            return load(*args)
+
+        with mock.patch.object(stored_holds, "load", book_and_load):
+            read = self.read()
+        self.assertEqual([first.id], [hold.claim_id for hold in read.holds])
+        self.assert_refused(self.create(read.generation), STALE)
 
     def test_another_write_makes_it_stale_only_on_a_node_with_a_hardware_hold(self):
         judged = self.read().generation
