@@ -1,5 +1,7 @@
 """The plugin on a cloud as operators run one, with its default ceilings."""
 
+import contextlib
+
 import psutil
 
 from placeable_plugin.sandbox import ini
@@ -178,13 +180,15 @@ class TestDeployed(holding.HoldTestCase, test_story.TestStory):
     def assert_all_on_loopback(self):
         processes = self.sandbox.processes
         leaders = [processes.find(name) for name in processes.running()]
-        addresses = {
-            connection.laddr.ip
-            for leader in leaders
-            for process in (leader, *leader.children(recursive=True))
-            for connection in process.net_connections()
-            if connection.status == psutil.CONN_LISTEN
-        }
+        children = [
+            one for parent in leaders for one in parent.children(recursive=True)
+        ]
+        connections = []
+        for process in (*leaders, *children):
+            # Services run short commands, which may end before they are asked.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                connections += process.net_connections()
+        addresses = {c.laddr.ip for c in connections if c.status == psutil.CONN_LISTEN}
         self.assertEqual({"127.0.0.1"}, addresses - {"::1"})
 
     def test_each_service_has_only_its_own_settings(self):

@@ -127,6 +127,8 @@ class TestLeavingService(UpkeepTestCase):
         claim = self.book(self.p, shape(8, 16))
         path = upkeep_calls.NoteOutage.path()
         self.service.placement.post(path, {"grace": 3600}).ok()
+        # A pass that began before the note would otherwise see the backdated silence.
+        self.await_a_pass()
         self.fall_silent("node-1")
         self.await_a_pass()
         self.assert_counts(claim, available=1)
