@@ -164,7 +164,9 @@ class TestPausedHardware(HardwareTestCase):
         self.admin.compute.post(path, {"evacuate": {}}).ok()
         self.assert_waits_unclaimed(source, server)
         self.computes.resume(source, "claim")
-        self.assertEqual(source, self.wait(self.admin, server, "SHUTOFF")[base.HOST])
+        # Nova saves it as ACTIVE, with no task, just before it stops it.
+        self.wait_for(lambda: self.wait(self.admin, server)["status"] == "SHUTOFF")
+        self.assertEqual(source, self.host_of(server))
 
     def test_an_unshelve_waits_before_its_claim(self):
         server = self.create(self.tenant_a, self.gpu)
