@@ -2,6 +2,7 @@
 
 import pathlib
 import time
+import traceback
 import uuid
 
 from nova.scheduler import filters
@@ -31,6 +32,9 @@ class GateFilter(filters.BaseHostFilter):
 
     def host_passes(self, host_state, spec):
         if (path := _spec(spec, "gate")) and (gate := pathlib.Path(path)).exists():
+            # Upkeep may check a new hold's constraints at any time, and is let through.
+            if any("/upkeep/" in frame.filename for frame in traceback.extract_stack()):
+                return True
             (gate / uuid.uuid4().hex).touch()
             while gate.exists():
                 time.sleep(0.05)
