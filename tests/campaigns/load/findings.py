@@ -44,15 +44,22 @@ class Findings:
         with self._lock:
             self.outcomes[kind][str(outcome)] += 1
 
-    def report(self):
-        """Print the totals, and return an exit status."""
+    def report(self, own_rules=()):
+        """Print the totals, and return an exit status.
+
+        :param own_rules: a campaign's own, which are listed even if never checked
+        """
+        self._report_on(own_rules)
         for kind, outcomes in sorted(self.outcomes.items()):
             parts = ", ".join(f"{name}: {n:,}" for name, n in outcomes.most_common())
             self._say(f"{outcomes.total():8,} {kind} ({parts})")
+        self._report_on(filter(self.checked.get, Rule))
+        self.say("FAILED" if self.broken else "passed")
+        return int(bool(self.broken))
+
+    def _report_on(self, rules):
         broken = collections.Counter(rule for rule, _ in self.broken)
-        for rule in filter(self.checked.get, Rule):
+        for rule in rules:
             self._say(
                 f"{self.checked[rule]:8,} checks, {broken[rule]} broken: {rule.value}"
             )
-        self.say("FAILED" if self.broken else "passed")
-        return int(bool(self.broken))

@@ -53,7 +53,7 @@ def main(argv):
                 findings.broken += broken
                 for kind, counts in outcomes.items():
                     findings.outcomes[kind] += counts
-    return rules.report(findings)
+    return findings.report(rules.Promise)
 
 
 def _parse(argv):

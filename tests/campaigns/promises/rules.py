@@ -9,11 +9,3 @@ class Promise(enum.Enum):
     ELIGIBLE = "a hold on a node that suits it is not flagged as ineligible"
     QUIET = "the plugin logs no error"
     ENOUGH = "the run makes as many checking creates as were asked for"
-
-
-def report(findings):
-    """Print the totals of all the rules, and return an exit status."""
-    for rule in Promise:
-        broken = sum(rule is other for other, _ in findings.broken)
-        print(f"{findings.checked[rule]:8,} checks, {broken} broken: {rule.value}")
-    return findings.report()

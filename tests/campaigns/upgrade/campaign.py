@@ -43,7 +43,7 @@ def main(argv):
                 upgrade.installation.manage(old, "guard", "suspend", "--for", "1h")
             upgrade.roll(new)
     upgrade.print_steps()
-    return rules.report(findings)
+    return findings.report(rules.UpgradeRule)
 
 
 def _parse(argv):

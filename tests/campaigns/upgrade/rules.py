@@ -12,11 +12,3 @@ class UpgradeRule(enum.Enum):
     KEPT = "the stored claims and holds are as they were"
     CALL = "a call is answered correctly, or in mid-upgrade with a transient 503"
     STATUS = "placeable-status upgrade check passes"
-
-
-def report(findings):
-    """Print the totals of all the rules, and return an exit status."""
-    for rule in UpgradeRule:
-        broken = sum(rule is other for other, _ in findings.broken)
-        print(f"{findings.checked[rule]:8,} checks, {broken} broken: {rule.value}")
-    return findings.report()
